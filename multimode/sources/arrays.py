@@ -1,0 +1,78 @@
+"""Arrays that are already in memory, or that belong to Dask."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from multimode.sources.base import Source
+from multimode.sources.labels import Labels
+from multimode.support.types import Array, Block, Ranges, Shape
+
+
+def library_of(array: Any) -> str:
+    """The top-level package that defines an array's type, found without importing it."""
+    packages = [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
+    known = ("numpy", "torch", "jax", "jaxlib", "cupy", "dask", "xarray", "zarr", "h5py")
+    return next((package for package in packages if package in known), packages[0])
+
+
+class ArraySource(Source):
+    """A NumPy array. Blocks are views of it, except that a masked array's become NaN-filled."""
+
+    resident = True
+
+    def __init__(self, array: Array, labels: Labels | None = None) -> None:
+        self.masked = isinstance(array, np.ma.MaskedArray) and bool(np.ma.is_masked(array))
+        self.array = array if self.masked else np.asarray(array)
+        dtype = np.float64 if self.masked and array.dtype.kind in "biu" else array.dtype
+        layout = None
+        if not array.flags.c_contiguous:
+            layout = sorted(range(array.ndim), key=lambda mode: -abs(array.strides[mode]))
+        super().__init__(array.shape, dtype, name="the array", layout=layout, labels=labels)
+
+    def read(self, ranges: Ranges) -> Array:
+        block = self.array[(*ranges, ...)]
+        return np.ma.filled(block.astype(self.dtype), np.nan) if self.masked else block
+
+    def read_bytes(self, extents: Shape) -> int:
+        return 2 * prod(extents) * self.dtype.itemsize if self.masked else 0
+
+
+class ForeignSource(Source):
+    """A tensor of another array library, which stays on its device."""
+
+    resident = True
+
+    def __init__(self, array: Any) -> None:
+        self.library = library_of(array)
+        self.array = array.detach() if self.library == "torch" else array
+        dtype = str(array.dtype).rpartition(".")[2].replace("bfloat16", "float32")
+        super().__init__(array.shape, dtype, name=f"the {self.library} tensor")
+
+    def read(self, ranges: Ranges) -> Block:
+        return self.array[(*ranges, ...)]
+
+
+class DaskSource(Source):
+    """A Dask array. `DaskBackend` joins its graph; any other backend computes each block."""
+
+    def __init__(self, array: Any, labels: Labels | None = None) -> None:
+        if np.isnan(array.shape).any():
+            array = array[...].map_blocks(np.asanyarray, meta=array._meta).compute_chunk_sizes()
+        self.array = array
+        super().__init__(
+            array.shape, array.dtype, name="the Dask array", chunks=array.chunks, labels=labels
+        )
+
+    def read(self, ranges: Ranges) -> Array:
+        return unmasked(self.array[ranges].compute())
+
+    def read_bytes(self, extents: Shape) -> int:
+        # Several chunks are held while they are copied into one block.
+        return super().read_bytes(extents) + prod(extents) * self.dtype.itemsize
+
+
+def unmasked(array: Any) -> Array:
+    """`array` as a plain NumPy array, with NaN where it was masked."""
+    return np.asarray(ArraySource(array) if np.ma.is_masked(array) else array)
