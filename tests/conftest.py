@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from backends import BACKENDS
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -21,3 +22,9 @@ def data_dir():
     if "MULTIMODE_TEST_DATA" not in os.environ:
         pytest.skip("MULTIMODE_TEST_DATA does not name the folder of public test data")
     return Path(os.environ["MULTIMODE_TEST_DATA"])
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def backend(request):
+    """The name of each backend in turn."""
+    return request.param

@@ -1,0 +1,1 @@
+"""Every feature beside its fastest peer. Run with ``python -m benchmarks``."""

@@ -1,0 +1,165 @@
+"""Timing contenders on one job, with their errors and peak memory."""
+
+import gc
+import tempfile
+from collections.abc import Callable
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+SPEND = 0.7
+"""Seconds after which a contender is not run again."""
+
+
+@dataclass
+class Contender:
+    """A call to time. `error` scores its result, off the clock; it does the job `per` times."""
+
+    run: Callable[[], Any]
+    error: Callable[[Any], float] | None = None
+    per: int = 1
+
+
+@dataclass
+class Timing:
+    seconds: float
+    error: float | None
+    peak_bytes: int | None
+
+
+@dataclass
+class Bench:
+    """What a suite's ``run(bench)`` is given.
+
+    Attributes
+    ----------
+    seed
+        0 for the published cases; any other also changes the shapes that `shape` returns.
+    large
+        Whether to run the cases that need tens of gigabytes of disk.
+    only
+        Text that the job or the case must contain, if any.
+    """
+
+    seed: int = 0
+    large: bool = False
+    only: str = ""
+    rows: list[dict] = field(default_factory=list)
+
+    def rng(self):
+        return np.random.default_rng(self.seed)
+
+    def shape(self, *sizes):
+        """`sizes`, or with a seed a shape of about their product that nobody tuned to."""
+        if not self.seed:
+            return sizes
+        stretch = np.random.default_rng([self.seed, *sizes]).uniform(-0.4, 0.4, len(sizes))
+        return tuple(max(2, round(n)) for n in sizes * np.exp(stretch - stretch.mean()))
+
+    def wants(self, job, case=""):
+        """Whether a case is asked for; check this before making large inputs."""
+        return self.only.lower() in f"{job} {case}".lower()
+
+    def compare(self, job, case, ours, peers, *, target=None, floor=None):
+        """Time `ours` and `peers` (a dict by name): each a `Contender` or a plain callable.
+
+        `target` is the speed-up wanted over the fastest peer, and `floor` the least time possible.
+        Returns the timings by name, ours as "multimode"; or None if the case is not asked for.
+        """
+        if not self.wants(job, case):
+            return None
+        timings = {name: measure(one) for name, one in {"multimode": ours, **peers}.items()}
+        self.record(job, case, timings, target=target, floor=floor)
+        return timings
+
+    def record(self, job, case, timings, *, target=None, floor=None):
+        """Report timings by name that were taken already, ours as "multimode"."""
+        peer = min(timings.keys() - {"multimode"}, key=lambda name: timings[name].seconds)
+        ratio = timings[peer].seconds / timings["multimode"].seconds
+        met = None if target is None else bool(ratio >= target)
+        times = {name: vars(timing) for name, timing in timings.items()}
+        row = {"peer": peer, "ratio": ratio, "target": target, "met": met, "floor": floor}
+        self.rows.append({"job": job, "case": case, "timings": times, **row})
+        wanted = "" if target is None else f" (target {target:.3g}×: {'met' if met else 'MISSED'})"
+        least = "" if floor is None else f", floor {format_seconds(floor)}"
+        print(f"{job}, {case}: {ratio:.2f}× {peer}{wanted}{least}")
+        for name, timing in timings.items():
+            error = "" if timing.error is None else f"  error {timing.error:.8g}"
+            peak = "" if timing.peak_bytes is None else f"  +{timing.peak_bytes / 1e6:.0f} MB"
+            print(f"    {name:<28}{format_seconds(timing.seconds):>10}{error}{peak}", flush=True)
+
+    def check(self, job, case, value, unit, *, at_most=None, at_least=None):
+        """Report a figure that has a bound rather than a peer."""
+        met = bool(value <= at_most if at_least is None else value >= at_least)
+        bound = f"≤ {at_most:g}" if at_least is None else f"≥ {at_least:g}"
+        figure = {"value": float(value), "unit": unit, "bound": bound, "met": met}
+        self.rows.append({"job": job, "case": case, **figure})
+        verdict = "met" if met else "MISSED"
+        print(f"{job}, {case}: {value:.4g} {unit} (target {bound}: {verdict})", flush=True)
+
+    @contextmanager
+    def scratch(self):
+        """A folder for large files, under ``TMPDIR``, that is removed afterwards."""
+        with tempfile.TemporaryDirectory(prefix="multimode-bench-") as folder:
+            yield Path(folder)
+
+    def floor(self, array, flops=0):
+        """The longer of one read of `array`, and `flops` at the rate of a large matrix product."""
+        double = np.finfo(array.dtype).bits / 64
+        work = flops * double * (4 if np.iscomplexobj(array) else 1)
+        return max(array.nbytes / self.bytes_per_second, work / self.flops_per_second)
+
+    @cached_property
+    def flops_per_second(self):
+        matrix = np.ones((2000, 2000))
+        return 2 * 2000**3 / measure(lambda: matrix @ matrix).seconds
+
+    @cached_property
+    def bytes_per_second(self):
+        matrix, vector = np.ones((8000, 8000)), np.ones(8000)
+        return matrix.nbytes / measure(lambda: matrix @ vector).seconds
+
+
+def measure(contender):
+    """The best time of as many runs as fit in `SPEND`; the first run's error and peak memory."""
+    contender = contender if isinstance(contender, Contender) else Contender(contender)
+    gc.collect()
+    with peak_memory() as peak:
+        start = perf_counter()
+        result = contender.run()
+        times = [perf_counter() - start]
+    error = None if contender.error is None else float(contender.error(result))
+    del result
+    # A first run may pay for imports, so only a very long one stands alone.
+    while sum(times) < SPEND or (len(times) < 2 and times[0] < 3 * SPEND):
+        start = perf_counter()
+        contender.run()
+        times.append(perf_counter() - start)
+    return Timing(min(times) / contender.per, error, peak.get("bytes"))
+
+
+@contextmanager
+def peak_memory():
+    """Yields a dict whose "bytes" becomes the peak resident memory added; on Linux only."""
+    peak, reset = {}, Path("/proc/self/clear_refs")
+    if not reset.exists():
+        yield peak
+        return
+    reset.write_text("5")
+    before = _high_water_mark()
+    yield peak
+    peak["bytes"] = _high_water_mark() - before
+
+
+def _high_water_mark():
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+
+def format_seconds(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.3g} {unit}".replace("1e+03", "1000")

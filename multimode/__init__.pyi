@@ -1,0 +1,96 @@
+from . import testing
+from .algebra import (
+    antisymmetrize,
+    change_basis,
+    contract,
+    fold,
+    inner,
+    is_alternating,
+    is_symmetric,
+    khatri_rao,
+    kronecker,
+    mode_dot,
+    mttkrp,
+    multi_mode_dot,
+    norm,
+    outer,
+    symmetrize,
+    trace,
+    unfold,
+)
+from .api import cp, decompose, hosvd, list_decompositions, load, plan, register, tt, tucker
+from .backends import (
+    Backend,
+    Kernel,
+    NumPyBackend,
+    Part,
+    Tensor,
+    TensorLyBackend,
+    Together,
+    Transform,
+)
+from .backends.dask_backend import DaskBackend
+from .models import CP, Model, Report, TensorTrain, Tucker
+from .regression.embedding import embed
+from .regression.reduced_rank import ReducedRankRegression
+from .regression.trains import TTClassifier, TTRegressor
+from .selection import core_consistency, factor_match, outliers, select_rank
+from .solvers.driver import iterate
+from .sources import open
+from .support.warnings import ConvergenceWarning, DegeneracyWarning
+
+__all__ = [
+    "CP",
+    "Backend",
+    "ConvergenceWarning",
+    "DaskBackend",
+    "DegeneracyWarning",
+    "Kernel",
+    "Model",
+    "NumPyBackend",
+    "Part",
+    "ReducedRankRegression",
+    "Report",
+    "TTClassifier",
+    "TTRegressor",
+    "Tensor",
+    "TensorLyBackend",
+    "TensorTrain",
+    "Together",
+    "Transform",
+    "Tucker",
+    "antisymmetrize",
+    "change_basis",
+    "contract",
+    "core_consistency",
+    "cp",
+    "decompose",
+    "embed",
+    "factor_match",
+    "fold",
+    "hosvd",
+    "inner",
+    "is_alternating",
+    "is_symmetric",
+    "iterate",
+    "khatri_rao",
+    "kronecker",
+    "list_decompositions",
+    "load",
+    "mode_dot",
+    "mttkrp",
+    "multi_mode_dot",
+    "norm",
+    "open",
+    "outer",
+    "outliers",
+    "plan",
+    "register",
+    "select_rank",
+    "symmetrize",
+    "testing",
+    "trace",
+    "tt",
+    "tucker",
+    "unfold",
+]

@@ -1,0 +1,194 @@
+"""The abstract backend: array operations inside a block, and a way to visit the blocks."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from multimode.backends.job import Job
+from multimode.backends.kernel import Kernel, Transform
+from multimode.backends.planner import Blocking, Planner
+from multimode.backends.results import only, total
+from multimode.backends.tensor import Tensor
+from multimode.backends.views import Call, Mapped
+from multimode.support.blas import serial_blas
+from multimode.support.memory import ALWAYS_FITS, available_memory, check_fits
+from multimode.support.progress import Bar
+from multimode.support.types import Array, Block, Shape, full_ranges
+
+ONE_BLOCK = 2**18
+"""Entries up to which an array in memory is one block: cutting it would cost more than it gains."""
+
+
+class Backend(ABC):
+    """Where and how the bulk work runs.
+
+    A subclass gives the array operations, and has a working backend that visits blocks in a loop.
+    Besides those operations, kernels use the arithmetic and comparison operators, ``abs``,
+    ``shape``, ``ndim`` and slicing of its arrays. No operation may write to its arguments.
+
+    Attributes
+    ----------
+    name
+        What reports call it.
+    workers
+        How many blocks may be worked on at once, in threads.
+    """
+
+    name: str
+    workers: int = 1
+
+    @abstractmethod
+    def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
+        """A NumPy array or one of this backend's, as this backend's of `dtype`; a view if it can."""
+
+    @abstractmethod
+    def like(self, array: Array, block: Block) -> Block:
+        """A NumPy array with the type, dtype and device of `block`."""
+
+    @abstractmethod
+    def to_numpy(self, block: Block) -> Array:
+        """`block` as a NumPy array, which may share its memory."""
+
+    @abstractmethod
+    def reshape(self, block: Block, shape: Shape) -> Block:
+        """As `numpy.reshape`, in C order."""
+
+    @abstractmethod
+    def transpose(self, block: Block, axes: Sequence[int]) -> Block:
+        """As `numpy.transpose`."""
+
+    @abstractmethod
+    def matmul(self, left: Block, right: Block) -> Block:
+        """As `numpy.matmul`, broadcasting over leading axes."""
+
+    @abstractmethod
+    def conj(self, block: Block) -> Block:
+        """The complex conjugate; a real block itself, without a copy."""
+
+    @abstractmethod
+    def where(self, condition: Block, chosen: Block, other: Block) -> Block:
+        """As `numpy.where`, for three arrays."""
+
+    @abstractmethod
+    def sum(self, block: Block, axes: tuple[int, ...]) -> Block:
+        """The sum over one or more `axes`, which are dropped."""
+
+    def layout(self, block: Block) -> tuple[int, ...]:
+        """The axes of `block` from slowest to fastest in memory. A hint, for speed only."""
+        return tuple(range(block.ndim))
+
+    def squared_norm(self, block: Block) -> float:
+        """The sum of the squared magnitudes of `block`."""
+        stored = self.transpose(block, self.layout(block))
+        # Short sums added in double precision keep a single-precision norm accurate.
+        length = 1
+        for size in reversed(stored.shape):
+            length *= size if length < 256 else 1
+        rows = self.reshape(stored, (prod(stored.shape) // max(length, 1), length))
+        return float(self.row_squares(rows).sum(dtype=np.float64))
+
+    def row_squares(self, rows: Block) -> Array:
+        """The squared norm of each row of a matrix."""
+        return self.to_numpy(self.sum(rows * self.conj(rows), (1,))).real
+
+    def reduce(self, kernel: Kernel, *tensors: Tensor) -> Any:
+        """The sum of `kernel` over the blocks of `tensors`, which are read once."""
+        monitor = tensors[0].monitor
+        call = Call(kernel, [tensor.view for tensor in tensors])
+        job = Job(call, self.ops, monitor.to_screen(call))
+        result, squared_norm = self._run(job, monitor.title, monitor.progress)
+        monitor.passes += monitor.reads_data(call)
+        if job.screened:
+            monitor.screened(job.screened, squared_norm)
+        return result
+
+    def map(self, transform: Transform, *tensors: Tensor, dtype: Any = None) -> Tensor:
+        """The result of `transform` as a lazy tensor: of `dtype`, or of the operands' common one."""
+        return tensors[0].derive(Mapped(transform, [tensor.view for tensor in tensors], dtype))
+
+    def persist(self, tensor: Tensor) -> Tensor:
+        """`tensor` computed and kept where this backend's passes reach it fastest."""
+        return tensor.local(tensor.to_numpy()).replace(backend=self)
+
+    def collect(self, tensor: Tensor) -> Block:
+        """`tensor` as this backend's own array."""
+        check_fits(tensor.shape, tensor.dtype, 'With backend="dask" the result stays lazy.')
+        leaves = tensor.view.leaves
+        if tensor.resident and all(leaf.dtype == leaf.source.dtype for leaf in leaves):
+            transform, operands = tensor.recipe()
+            call = Call(transform, [operand.view for operand in operands])
+            return Job(call, self.ops).run_one(full_ranges(call.shape))[0]
+        return self.asarray(tensor.to_numpy(), tensor.dtype)
+
+    def visit(self, job: Job, blocking: Blocking, done: Callable[[int], None]) -> Iterator[Any]:
+        """Yield `job.run` of the blocking's tasks in order, telling `done` of finished blocks."""
+        tasks = blocking.tasks()
+        if blocking.workers == 1 or len(tasks) == 1:
+            for task in tasks:
+                yield job.run(task)
+                done(len(task))
+            return
+        pending: deque[Future[Any]] = deque()
+        with serial_blas, ThreadPoolExecutor(blocking.workers) as pool:
+            try:
+                for index, task in enumerate(tasks):
+                    ahead = tasks[index + len(pending) : index + blocking.waiting + 1]
+                    pending.extend(pool.submit(job.run, later) for later in ahead)
+                    yield pending.popleft().result()
+                    done(len(task))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
+        """How a pass of `call` is cut into blocks."""
+        return Planner(call, self.memory, self.workers, keeps_result).blocking()
+
+    def fits(self, call: Call) -> bool:
+        """Whether `call` can run within the budget."""
+        if self._is_one_block(call):
+            return True
+        return Planner(call, self.memory, self.workers).least_memory() <= self.memory
+
+    @property
+    def memory(self) -> int:
+        """The bytes that a fit may add to this process."""
+        return available_memory()
+
+    def memory_for(self, nbytes: float) -> int:
+        """`memory`, or a lower bound on it if that already covers `nbytes`."""
+        return ALWAYS_FITS if nbytes <= ALWAYS_FITS else self.memory
+
+    @property
+    def ops(self) -> Backend:
+        """What kernels are given for their array operations."""
+        return self
+
+    @cached_property
+    def local(self) -> Backend:
+        """The backend for what is small."""
+        from multimode.backends.numpy_backend import NumPyBackend
+
+        return NumPyBackend()
+
+    def _is_one_block(self, call: Call) -> bool:
+        sources = [leaf.source for leaf in call.leaves]
+        size = max(prod(call.shape), *(prod(source.shape) for source in sources))
+        return size <= ONE_BLOCK and all(source.resident for source in sources)
+
+    def _run(self, job: Job, title: str, progress: bool | None) -> Any:
+        if self._is_one_block(job.call):
+            return only(job.run_one(full_ranges(job.call.shape)), self.to_numpy)
+        blocking = self.blocking(job.call)
+        with Bar(progress and None, desc=title, total=blocking.n_blocks, unit="block") as bar:
+            return total(self.visit(job, blocking, bar.advance))
+
+    def __repr__(self) -> str:
+        return f"<{self.name} backend>"

@@ -1,0 +1,143 @@
+"""Blocks as Dask tasks, on local threads or on a cluster, within a memory budget."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import Any
+
+import dask.threaded
+import numpy as np
+from dask.optimization import cull
+from dask.task_spec import TaskRef
+from dask.utils import parse_bytes
+
+from multimode.backends.base import Backend
+from multimode.backends.cluster import Cluster
+from multimode.backends.dask_graph import Graph
+from multimode.backends.job import Job
+from multimode.backends.kernel import Assemble
+from multimode.backends.numpy_backend import NUMPY, NumPyBackend
+from multimode.backends.planner import Blocking, Planner
+from multimode.backends.tensor import Tensor
+from multimode.backends.views import Call
+from multimode.support.memory import available_memory
+from multimode.support.types import Array, extents
+
+
+class DaskBackend(NumPyBackend):
+    """Computes with Dask, and never holds the tensor whole.
+
+    Parameters
+    ----------
+    client
+        A `distributed.Client`. By default the current one, or local threads if there is none.
+    memory
+        The most that a fit may add to the resident memory of each process, in bytes or as text
+        such as ``"2GB"``. By default half of what is available, here and on each worker.
+    """
+
+    name = "dask"
+
+    def __init__(self, client: Any = None, memory: int | str | None = None) -> None:
+        super().__init__()
+        client = _current_client() if client is None else client
+        self.cluster = None if client is None else Cluster(client)
+        self._memory = None if memory is None else parse_memory(memory)
+
+    @cached_property
+    def memory(self) -> int:
+        if self._memory is not None:
+            return self._memory
+        on_workers = self.cluster.memory_limits() if self.cluster else []
+        return min([available_memory(), *on_workers]) // 2
+
+    def memory_for(self, nbytes: float) -> int:
+        return self.memory
+
+    @property
+    def ops(self) -> Backend:
+        return NUMPY
+
+    def persist(self, tensor: Tensor) -> Tensor:
+        return tensor.local(tensor.to_numpy())
+
+    def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
+        if self.cluster is None:
+            return super().blocking(call, keeps_result)
+        threads = self.cluster.threads()
+        planner = Planner(call, self.memory, max(threads), keeps_result)
+        return planner.blocking(fewest_workers=max(threads), fewest_blocks=4 * sum(threads))
+
+    def visit(self, job: Job, blocking: Blocking, done: Callable[[int], None]) -> Iterator[Any]:
+        graph = Graph(job)
+        sizes = {graph.visit(task): len(task) for task in blocking.tasks()}
+        if self.cluster is not None:
+            yield self.cluster.run(graph, sizes, done)
+            return
+
+        def finished(key: Hashable, *_: Any) -> None:
+            done(sizes.get(key, 0))
+
+        # The scheduler keeps every result that it is asked for, so ask for as many as fit.
+        keys = list(sizes)
+        for at in range(0, len(keys), blocking.waiting):
+            wave = keys[at : at + blocking.waiting]
+            yield from dask.threaded.get(
+                cull(graph.nodes, wave)[0],
+                wave,
+                num_workers=blocking.workers,
+                callbacks=[(None, None, None, finished, None)],
+            )
+
+    def collect(self, tensor: Tensor) -> Any:
+        """`tensor` as a lazy Dask array."""
+        import dask.array
+
+        transform, operands = tensor.recipe()
+        call = Call(Assemble(transform, tensor.shape), [operand.view for operand in operands])
+        graph = Graph(Job(call, self.ops))
+        terms: dict[tuple[int, ...], list[Hashable]] = defaultdict(list)
+        lengths: list[dict[int, int]] = [{} for _ in tensor.shape]
+        for block in (block for task in self.blocking(call, False).tasks() for block in task):
+            ranges = transform.output_ranges(block)
+            terms[tuple(span.start for span in ranges)].append(graph.visit([block]))
+            for known, span, length in zip(lengths, ranges, extents(ranges), strict=True):
+                known[span.start] = length
+        name = f"collect-{graph.name}"
+        indices = [{start: index for index, start in enumerate(sorted(known))} for known in lengths]
+        for starts, keys in terms.items():
+            index = (known[start] for known, start in zip(indices, starts, strict=True))
+            graph.task(name, _values, TaskRef(graph.total(keys)), index=tuple(index))
+        chunks = tuple(tuple(known[start] for start in sorted(known)) for known in lengths)
+        meta = np.empty((0,) * tensor.ndim, tensor.dtype)
+        return dask.array.Array(graph.nodes, name, chunks, meta=meta)
+
+    def _is_one_block(self, call: Call) -> bool:
+        return False
+
+
+def parse_memory(memory: int | str) -> int:
+    """A budget in bytes, from a number or from text such as ``"2GB"``."""
+    try:
+        size = int(parse_bytes(memory))
+    except (ValueError, AttributeError, OverflowError):
+        size = 0
+    if size <= 1:
+        raise ValueError(f'memory={memory!r}: give a number of bytes, or a size such as "2GB".')
+    return size
+
+
+def _values(result: Any) -> Array:
+    parts, _ = result
+    (part,) = parts.values()
+    return np.asarray(part.values)
+
+
+def _current_client() -> Any:
+    if "distributed" not in sys.modules:  # then there is none, and importing it is slow
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None

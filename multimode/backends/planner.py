@@ -1,0 +1,175 @@
+"""Cutting a pass into blocks that suit the kernel, follow the chunks and fit in memory."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, product
+from math import ceil, prod
+
+from multimode.backends.views import Call, Grid
+from multimode.support.memory import TooLargeError
+from multimode.support.text import format_bytes, format_shape
+from multimode.support.types import Ranges, Shape, extents, full_ranges
+
+PASS_SHARE = 0.6
+"""The share of a budget that one pass may use. The rest is for what is kept between passes."""
+
+KEPT_SHARE = 0.15
+"""The share of a budget that one intermediate may take; two can be alive at once."""
+
+READ_BYTES = 2**25
+"""A block worth fetching from a store: enough to hide the cost of a task and of a seek."""
+
+
+class BudgetError(TooLargeError):
+    """A memory budget is too small for the work; `needed` bytes would do."""
+
+    def __init__(self, memory: int, needed: float, reason: str) -> None:
+        self.memory, self.reason = memory, reason
+        self.needed = ceil(needed * 1.01)  # so that the figure still suffices once it is rounded
+        super().__init__(
+            f"memory={format_bytes(memory)} is too small: {reason}. "
+            f"The smallest budget that would do is {format_bytes(self.needed)}."
+        )
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """How one pass visits its operands.
+
+    Attributes
+    ----------
+    cuts
+        For each axis, the ranges that it is cut into.
+    order
+        The axes from slowest to fastest in the order of the visit.
+    workers
+        How many blocks are worked on at once, in each process.
+    per_task
+        How many blocks one task adds up before it hands its result back.
+    waiting
+        How many tasks' results may be held before they are added to the total.
+    peak_bytes
+        A bound on the memory that the pass takes, in each process.
+    """
+
+    cuts: Sequence[Sequence[slice]]
+    order: Sequence[int]
+    workers: int
+    per_task: int
+    waiting: int
+    peak_bytes: int
+
+    @property
+    def block_shape(self) -> Shape:
+        return tuple(max(extents(tuple(spans))) for spans in self.cuts)
+
+    @property
+    def n_blocks(self) -> int:
+        return prod(map(len, self.cuts))
+
+    def tasks(self) -> list[list[Ranges]]:
+        place = [self.order.index(axis) for axis in range(len(self.cuts))]
+        visits = product(*(self.cuts[axis] for axis in self.order))
+        blocks = [tuple(spans[index] for index in place) for spans in visits]
+        return [blocks[at : at + self.per_task] for at in range(0, len(blocks), self.per_task)]
+
+
+class Planner:
+    """Sizes the blocks of `call` for `workers` threads that share `memory` bytes.
+
+    `keeps_result` is false if the results are consumed block by block, never held together.
+    """
+
+    def __init__(self, call: Call, memory: int, workers: int, keeps_result: bool = True) -> None:
+        self.call, self.memory, self.workers = call, memory, workers
+        self.resident = all(leaf.source.resident for leaf in call.leaves)
+        self.total_bytes = self.result_bytes(call.shape) if keeps_result else 0
+        self.smallest = tuple(
+            size if axis in call.kernel.whole else max(1, *grid or [1])
+            for axis, (size, grid) in enumerate(zip(call.shape, call.grids, strict=True))
+        )
+
+    def least_memory(self, workers: int = 1) -> float:
+        """The smallest budget in which `workers` can run the pass."""
+        return self.peak_bytes(self.smallest, workers) / PASS_SHARE
+
+    def blocking(
+        self, *, fewest_workers: int = 1, fewest_blocks: int = 1, least_bytes: int = 0
+    ) -> Blocking:
+        """The blocks to use.
+
+        Workers are given up, down to `fewest_workers`, if memory is short. A cluster asks for
+        `fewest_blocks` to keep busy, and an accelerator for blocks of `least_bytes`.
+        """
+        counts = range(self.workers, fewest_workers - 1, -1)
+        workers = next((n for n in counts if self.least_memory(n) <= self.memory), None)
+        if workers is None:
+            reason = f"the smallest block that this step can use is {format_shape(self.smallest)}"
+            raise BudgetError(self.memory, self.least_memory(fewest_workers), reason)
+        wanted = max(self.call.kernel.block_bytes, least_bytes, 0 if self.resident else READ_BYTES)
+        share = ceil(self.input_bytes(self.call.shape) / max(workers, fewest_blocks))
+        shape = self.grow(min(wanted, share), workers)
+        cuts = [
+            cut(size, extent, grid, workers)
+            for size, extent, grid in zip(self.call.shape, shape, self.call.grids, strict=True)
+        ]
+        peak, result = self.peak_bytes(shape, workers), max(self.result_bytes(shape), 1)
+        # Spare memory holds more results, so that workers need not wait for each other.
+        n_blocks = prod(map(len, cuts))
+        spare = int(min(self.memory * PASS_SHARE - peak, READ_BYTES) // result)
+        spare = min(spare, n_blocks)
+        per_task = 1
+        if self.resident:  # small blocks are grouped, since a task costs more than a block
+            per_task = max(1, min(n_blocks // (4 * workers), spare // (2 * workers)))
+        waiting = workers + spare // per_task
+        return Blocking(cuts, self.call.layout, workers, per_task, waiting, peak + spare * result)
+
+    def grow(self, wanted: int, workers: int) -> Shape:
+        """The smallest block, extended along the fastest axes up to `wanted` bytes if they fit."""
+        shape = list(self.smallest)
+        for axis in reversed(self.call.layout):
+
+            def too_large(extent: int, axis: int = axis) -> bool:
+                trial = (*shape[:axis], extent, *shape[axis + 1 :])
+                return (
+                    self.input_bytes(trial) > wanted
+                    or self.peak_bytes(trial, workers) > self.memory * PASS_SHARE
+                )
+
+            size = self.call.shape[axis]
+            if not too_large(size):
+                shape[axis] = size
+                continue
+            shape[axis] += bisect_right(range(shape[axis] + 1, size), False, key=too_large)
+            if shape[axis] < size:
+                break
+        return tuple(shape)
+
+    def peak_bytes(self, shape: Shape, workers: int) -> int:
+        # Each worker has one block in hand, and one more result waiting to be added.
+        each = self.call.footprint(full_ranges(shape)) + self.result_bytes(shape)
+        return workers * each + self.total_bytes
+
+    def input_bytes(self, shape: Shape) -> int:
+        reads = self.call.reads(full_ranges(shape))
+        return max(prod(extents(ranges)) * leaf.dtype.itemsize for leaf, ranges in reads)
+
+    def result_bytes(self, shape: Shape) -> int:
+        return self.call.kernel.result_size(shape) * self.call.itemsize
+
+
+def cut(size: int, extent: int, grid: Grid, workers: int = 1) -> list[slice]:
+    """Ranges of at most `extent` that cover `size`, and end on the edges of chunks if it has any."""
+    if grid is None:
+        count = ceil(size / extent)
+        if count > 1:  # the same number for each worker
+            count = min(ceil(count / workers) * workers, size)
+        edges = [size * index // count for index in range(count + 1)]
+    else:
+        edges = [0]
+        for start, stop in pairwise(accumulate(grid, initial=0)):
+            if stop - edges[-1] > extent:
+                edges.append(start)
+        edges.append(size)
+    return [slice(start, stop) for start, stop in pairwise(edges)]

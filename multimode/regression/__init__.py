@@ -1,0 +1,1 @@
+"""Reduced-rank regression, and predictors whose weights are a tensor train."""
