@@ -13,7 +13,7 @@ from multimode.support.types import Array, Block, Ranges, Shape
 def library_of(array: Any) -> str:
     """The top-level package that defines an array's type, found without importing it."""
     packages = [kind.__module__.partition(".")[0] for kind in type(array).__mro__]
-    known = ("numpy", "torch", "jax", "jaxlib", "cupy", "dask", "xarray", "zarr", "h5py")
+    known = ("numpy", "torch", "jax", "jaxlib", "cupy", "dask", "xarray", "zarr", "h5py", "pandas")
     return next((package for package in packages if package in known), packages[0])
 
 
@@ -22,14 +22,14 @@ class ArraySource(Source):
 
     resident = True
 
-    def __init__(self, array: Array, labels: Labels | None = None) -> None:
+    def __init__(self, array: Array, labels: Labels | None = None, name: str = "the array") -> None:
         self.masked = isinstance(array, np.ma.MaskedArray) and bool(np.ma.is_masked(array))
         self.array = array if self.masked else np.asarray(array)
         dtype = np.float64 if self.masked and array.dtype.kind in "biu" else array.dtype
         layout = None
         if not array.flags.c_contiguous:
             layout = sorted(range(array.ndim), key=lambda mode: -abs(array.strides[mode]))
-        super().__init__(array.shape, dtype, name="the array", layout=layout, labels=labels)
+        super().__init__(array.shape, dtype, name=name, layout=layout, labels=labels)
 
     def read(self, ranges: Ranges) -> Array:
         block = self.array[(*ranges, ...)]

@@ -1,7 +1,8 @@
 """What every source of data offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise, product
 from math import prod
 from typing import Any
 
@@ -87,3 +88,31 @@ def regular_chunks(shape: Sequence[int], chunk: Sequence[int]) -> Chunks:
         (step,) * (size // step) + ((size % step,) if size % step or not size else ())
         for size, step in zip(shape, chunk, strict=True)
     )
+
+
+def overlaps(lengths: Sequence[int], span: slice) -> Iterator[tuple[int, slice, slice]]:
+    """The pieces of these `lengths` that `span` meets, when they are laid end to end.
+
+    Yields each one's index, the shared range within the piece, and the same within `span`.
+    """
+    for index, (start, end) in enumerate(pairwise(accumulate(lengths, initial=0))):
+        if start >= span.stop:
+            return
+        low, high = max(start, span.start), min(end, span.stop)
+        if low < high:
+            yield (
+                index,
+                slice(low - start, high - start),
+                slice(low - span.start, high - span.start),
+            )
+
+
+def tiles(ranges: Ranges, tile: Sequence[int]) -> list[tuple[Shape, Ranges, Ranges]]:
+    """As `overlaps`, for a block and a regular grid of pieces of shape `tile`."""
+    axes = []
+    for span, step in zip(ranges, tile, strict=True):
+        first, stop = span.start // step, -(-span.stop // step)
+        shifted = slice(span.start - first * step, span.stop - first * step)
+        met = overlaps([step] * (stop - first), shifted)
+        axes.append([(first + index, inside, within) for index, inside, within in met])
+    return [tuple(zip(*parts, strict=True)) or ((), (), ()) for parts in product(*axes)]  # type: ignore[misc]

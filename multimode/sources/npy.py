@@ -1,15 +1,22 @@
-"""NumPy's .npy format, read one block at a time."""
+"""NumPy's .npy and .npz formats, read one block at a time."""
 
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 
+from multimode.sources.arrays import ArraySource
 from multimode.sources.base import Source
+from multimode.sources.catalog import Entry
+from multimode.sources.limits import check_declared, check_fits, check_length, reading
+from multimode.sources.options import Options
 from multimode.support.files import ReadError, StrPath
-from multimode.support.text import format_bytes
 from multimode.support.types import Array, Ranges, Shape, extents
 
 
@@ -24,20 +31,24 @@ class RawSource(Source):
         layout = range(len(shape))[:: -1 if fortran else 1]
         super().__init__(shape, dtype, name=str(path), layout=layout)
         self.path, self.offset = Path(path).absolute(), offset
-        if (lacking := offset + self.nbytes - self.path.stat().st_size) > 0:
-            raise ValueError(f"{path} is truncated: its last {format_bytes(lacking)} are missing.")
+        check_length(path, offset + self.nbytes, self.path.stat().st_size)
 
     def read(self, ranges: Ranges) -> Array:
         block = np.empty(extents(tuple(ranges[mode] for mode in self.layout)), self.dtype)
         if block.size:
             positions = self.runs(ranges)
             runs = block.reshape(len(positions), -1).view(np.uint8)
-            with self.path.open("rb") as file:
+            with reading(self.name), self.path.open("rb") as file:
                 for position, run in zip(positions, runs, strict=True):
                     file.seek(position)
                     if file.readinto(run) < run.size:
                         raise ReadError(f"{self.name} is truncated: it shrank while being read.")
         return block.transpose(self.layout)
+
+    def read_bytes(self, extents: Shape) -> int:
+        cut = [axis for axis, mode in enumerate(self.layout) if extents[mode] < self.shape[mode]]
+        runs = prod(extents[mode] for mode in self.layout[: max(cut, default=0)])
+        return super().read_bytes(extents) + 96 * (runs - 1)  # their positions, as Python ints
 
     def runs(self, ranges: Ranges) -> list[int]:
         """The byte positions at which the block's contiguous runs start, in storage order."""
@@ -46,17 +57,62 @@ class RawSource(Source):
         cut = max((axis for axis, span in enumerate(spans) if len(span) < sizes[axis]), default=0)
         spans[cut:] = [span[:1] for span in spans[cut:]]
         strides = [prod(sizes[axis + 1 :]) * self.dtype.itemsize for axis in range(len(sizes))]
-        steps = [[index * stride for index in span] for span, stride in zip(spans, strides, strict=True)]
+        steps = [
+            [index * stride for index in span] for span, stride in zip(spans, strides, strict=True)
+        ]
         return [self.offset + sum(step) for step in product(*steps)]
 
 
 def open_npy(path: StrPath) -> RawSource:
     """Open a .npy file without reading its values."""
-    with Path(path).open("rb") as file:
-        try:
-            major, _ = np.lib.format.read_magic(file)
-            read_header = getattr(np.lib.format, f"read_array_header_{min(major, 2)}_0")
-            shape, fortran, dtype = read_header(file)
-        except ValueError as error:
-            raise ValueError(f"{path} is not a readable .npy file: {error}.") from error
-        return RawSource(path, shape, dtype, file.tell(), fortran)
+    with reading(path), Path(path).open("rb") as file:
+        shape, fortran, dtype = _read_header(file)
+        offset = file.tell()
+    check_declared(path, shape, dtype.itemsize)
+    return RawSource(path, shape, dtype, offset, fortran)
+
+
+@contextmanager
+def npy_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
+    """The one array of a .npy file."""
+    yield [Entry.of(open_npy(path))]
+
+
+@contextmanager
+def npz_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
+    """The arrays of a .npz file. Only those that are not compressed can be read lazily."""
+    with reading(path):
+        archive = ZipFile(path)
+    with archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        yield [_member_entry(path, archive, member) for member in members]
+
+
+def _member_entry(path: Path, archive: ZipFile, member: ZipInfo) -> Entry:
+    with reading(path), archive.open(member) as file:
+        shape, fortran, dtype = _read_header(file)
+        header = file.tell()
+
+    def values() -> Array:
+        check_fits(path, prod(shape) * dtype.itemsize)
+        with reading(path), archive.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+    def source() -> Source:
+        check_length(path, header + prod(shape) * dtype.itemsize, member.file_size)
+        if member.compress_type != ZIP_STORED:
+            return ArraySource(values(), name=str(path))
+        with reading(path), path.open("rb") as file:
+            file.seek(member.header_offset)
+            # A member's values follow 30 bytes that end with the lengths of two further fields.
+            start = member.header_offset + 30 + sum(struct.unpack("<26xHH", file.read(30)))
+        return RawSource(path, shape, dtype, start + header, fortran)
+
+    return Entry(member.filename.removesuffix(".npy"), shape, dtype, source, values)
+
+
+def _read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
+    major, _ = np.lib.format.read_magic(file)
+    if major == 1:
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)

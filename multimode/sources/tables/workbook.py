@@ -1,0 +1,94 @@
+"""Excel workbooks."""
+
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import pyarrow as pa
+
+from multimode.sources.limits import check_fits, reading
+from multimode.sources.options import Options
+from multimode.sources.tables import cells
+from multimode.sources.tables.layout import HEAD_ROWS, find_header, refuse_summary
+from multimode.sources.tables.table import Table
+from multimode.support.optional import require
+from multimode.support.text import suggestion
+
+Row = tuple[Any, ...]
+
+
+def read_workbook(path: Path, options: Options) -> Table:
+    """Read one sheet. Formulas give the values that were saved with them."""
+    with reading(path), ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_fits(path, unpacked)
+    rows = _read_sheet(path, options.sheet, data_only=False)
+    formulas = [
+        (i, j) for i, row in enumerate(rows) for j, cell in enumerate(row) if _formula(cell)
+    ]
+    if formulas:
+        rows = _read_sheet(path, options.sheet, data_only=True)
+        if all(rows[i][j] is None for i, j in formulas):
+            raise ValueError(
+                f"{path}, row {formulas[0][0] + 1}: the formulas have never been calculated. "
+                "Open the workbook in a spreadsheet program and save it."
+            )
+    numbers = [number for number, row in enumerate(rows, 1) if _is_filled(row)]
+    head = [[cells.clean(_text(cell) or "") for cell in rows[n - 1]] for n in numbers[:HEAD_ROWS]]
+    header = find_header(str(path), head)
+    names, numbers = head[header], numbers[header + 1 :]
+    body = [rows[number - 1] + (None,) * (len(names) - len(rows[number - 1])) for number in numbers]
+    columns = [_column([row[index] for row in body]) for index in range(len(names))]
+    table = Table(str(path), names, columns, options, lambda row: f"row {numbers[row]}")
+    return refuse_summary(table)
+
+
+def _read_sheet(path: Path, name: str | None, *, data_only: bool) -> list[Row]:
+    openpyxl = require("openpyxl", "Reading an Excel workbook")
+    with reading(path), path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=data_only)) as book:
+            sheets = {sheet.title: sheet for sheet in book.worksheets}
+            for sheet in sheets.values():
+                sheet.reset_dimensions()  # some programs declare them wrongly
+            if name is None and len(sheets) > 1:
+                sheets = {
+                    title: sheet
+                    for title, sheet in sheets.items()
+                    if sheet.sheet_state == "visible" and any(map(_is_filled, sheet.values))
+                }
+            if name in sheets or (name is None and len(sheets) == 1):
+                return list(map(tuple, sheets[name or next(iter(sheets))].values))
+    if not sheets:
+        raise ValueError(f"{path} is empty.")
+    problem = "has several sheets" if name is None else f"has no sheet {name!r}"
+    raise ValueError(f"{path} {problem}; give sheet= (--sheet). {suggestion(name or '', sheets)}")
+
+
+def _column(values: list[Any]) -> cells.Column:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {float, int} and (
+        kinds != {int} or max(map(abs, filter(None, values)), default=0) < 2**53
+    ):
+        return pa.chunked_array([pa.array([v if v is None else float(v) for v in values], "f8")])
+    return pa.chunked_array([pa.array(map(_text, values), pa.string())])
+
+
+def _text(cell: Any) -> str | None:
+    if cell is None:
+        return None
+    text = str(cell)
+    # With a fourth decimal, a true number cannot be taken for text that groups thousands.
+    return (
+        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+    )
+
+
+def _formula(cell: Any) -> bool:
+    return cell.startswith("=") if isinstance(cell, str) else hasattr(cell, "ref")
+
+
+def _is_filled(row: Row) -> bool:
+    return any(cell is not None and str(cell).strip() for cell in row)
