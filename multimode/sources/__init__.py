@@ -1,22 +1,8 @@
-"""Files and foreign arrays as lazy, picklable, labelled tensors."""
+"""Files and foreign arrays as lazy, picklable, labelled tensors.
 
-from multimode.sources.adapting import as_source
-from multimode.sources.arrays import ArraySource, DaskSource, ForeignSource
-from multimode.sources.base import Source
-from multimode.sources.catalog import Variable
-from multimode.sources.labels import Labels
-from multimode.sources.opening import is_table, list_variables, open, read_columns
+The names are listed in ``__init__.pyi``; each one's module loads when it is first used.
+"""
 
-__all__ = [
-    "ArraySource",
-    "DaskSource",
-    "ForeignSource",
-    "Labels",
-    "Source",
-    "Variable",
-    "as_source",
-    "is_table",
-    "list_variables",
-    "open",
-    "read_columns",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -23,7 +23,7 @@ class ArraySource(Source):
     resident = True
 
     def __init__(self, array: Array, labels: Labels | None = None, name: str = "the array") -> None:
-        self.masked = isinstance(array, np.ma.MaskedArray) and bool(np.ma.is_masked(array))
+        self.masked = _is_masked(array)
         self.array = array if self.masked else np.asarray(array)
         dtype = np.float64 if self.masked and array.dtype.kind in "biu" else array.dtype
         layout = None
@@ -61,18 +61,33 @@ class DaskSource(Source):
         if np.isnan(array.shape).any():
             array = array[...].map_blocks(np.asanyarray, meta=array._meta).compute_chunk_sizes()
         self.array = array
+        maskable = isinstance(array._meta, np.ma.MaskedArray)
+        dtype = np.result_type(array.dtype, 1.0) if maskable else array.dtype
         super().__init__(
-            array.shape, array.dtype, name="the Dask array", chunks=array.chunks, labels=labels
+            array.shape, dtype, name="the Dask array", chunks=array.chunks, labels=labels
         )
 
     def read(self, ranges: Ranges) -> Array:
-        return unmasked(self.array[ranges].compute())
+        return unmasked(self.array[ranges].compute()).astype(self.dtype, copy=False)
 
     def read_bytes(self, extents: Shape) -> int:
         # Several chunks are held while they are copied into one block.
         return super().read_bytes(extents) + prod(extents) * self.dtype.itemsize
 
 
+def from_dask(data: Any) -> Source:
+    """A Dask array, or a Dask frame as a matrix."""
+    if not hasattr(data, "chunks"):
+        if not hasattr(data, "to_dask_array"):
+            raise TypeError(f"A Dask {type(data).__name__} is no tensor; give a Dask array.")
+        data = data.to_dask_array(lengths=True)
+    return DaskSource(data)
+
+
 def unmasked(array: Any) -> Array:
     """`array` as a plain NumPy array, with NaN where it was masked."""
-    return np.asarray(ArraySource(array) if np.ma.is_masked(array) else array)
+    return np.asarray(ArraySource(array) if _is_masked(array) else array)
+
+
+def _is_masked(array: Any) -> bool:
+    return type(array) is not np.ndarray and bool(np.ma.is_masked(array))  # np.ma loads slowly

@@ -80,7 +80,7 @@ class Entry:
         return Variable(self.name, self.shape, kind, self.dims)
 
 
-def choose(file: str, entries: Sequence[Entry], variable: str | None) -> Entry:
+def _choose(file: str, entries: Sequence[Entry], variable: str | None) -> Entry:
     """The entry named `variable` or, without one, the only tensor, else the only matrix."""
     if variable is not None:
         entry = _named(file, entries, variable, "variable")
@@ -104,11 +104,12 @@ def choose(file: str, entries: Sequence[Entry], variable: str | None) -> Entry:
 def open_entry(
     file: str,
     entries: Sequence[Entry],
-    entry: Entry,
+    variable: str | None = None,
     dims: Sequence[str] | None = None,
     coords: Coords | None = None,
 ) -> Source:
-    """`entry` as a source, labelled by the caller's `dims` and `coords` and else by the file."""
+    """One of `entries` as a source, labelled by `dims` and `coords` and else by the file."""
+    entry = _choose(file, entries, variable)
     check_declared(file, entry.shape, entry.dtype.itemsize)
     ndim = len(entry.shape)
     if dims is not None and not len(dims) == len(set(dims)) == ndim:

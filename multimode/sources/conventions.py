@@ -113,7 +113,7 @@ def unpacked(stored: Source, attributes: Attributes) -> Source:
 
 
 def coordinate(values: Array, attributes: Attributes) -> Array:
-    """A coordinate variable's values; times become dates, or text if their calendar is a model's."""
+    """A coordinate variable's values; times become dates, or text in a model calendar."""
     if values.dtype.kind not in "iuf":
         return values
     packing = {key: attributes[key] for key in ("scale_factor", "add_offset") if key in attributes}

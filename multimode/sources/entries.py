@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multimode.sources.arrays import ArraySource
 from multimode.sources.base import Source
 from multimode.sources.limits import DamagedFileError, check_expanded
 from multimode.sources.options import Options
@@ -100,11 +101,23 @@ class FactoredSource(Source):
         return 3 * largest * self.dtype.itemsize
 
 
-def from_scipy(matrix: Any, name: str) -> Source:
+def from_scipy(matrix: Any, name: str = "the sparse array") -> Source:
     """A SciPy sparse array, in which repeated entries add up."""
     entries = matrix.tocoo()
     subscripts = np.stack(entries.coords, axis=1)
     return SparseSource(name, entries.shape, subscripts, entries.data, Options(combine="sum"))
+
+
+def from_pyttb(tensor: Any) -> Source:
+    """A dense, sparse, Kruskal or Tucker tensor of pyttb."""
+    name = f"the {type(tensor).__name__}"
+    if hasattr(tensor, "subs"):
+        subscripts = tensor.subs.reshape(-1, len(tensor.shape))
+        return SparseSource(name, tensor.shape, subscripts, tensor.vals.ravel(), Options("sum"))
+    if hasattr(tensor, "factor_matrices"):
+        core = tensor.weights if hasattr(tensor, "weights") else tensor.core.double()
+        return FactoredSource(name, core, tensor.factor_matrices)
+    return ArraySource(tensor.data if hasattr(tensor, "data") else tensor.double(), name=name)
 
 
 def first_repeat(flat: Array, cells: int) -> tuple[int, int] | None:

@@ -1,12 +1,11 @@
 """Which format a file has, and which reader that needs."""
 
 import re
-from collections.abc import Callable
 from contextlib import AbstractContextManager
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from multimode.sources import hdf5, matlab, netcdf, npy, tns, zarr
 from multimode.sources.catalog import Entry
 from multimode.sources.limits import DamagedFileError, reading
 from multimode.sources.options import Options
@@ -15,15 +14,6 @@ from multimode.support.files import StrPath
 if TYPE_CHECKING:
     from multimode.sources.tables.table import Table
 
-ARRAY_READERS: dict[str, Callable[[Any, Options], AbstractContextManager[list[Entry]]]] = {
-    "npy": npy.npy_entries,
-    "npz": npy.npz_entries,
-    "zarr": zarr.zarr_entries,
-    "hdf5": hdf5.hdf5_entries,
-    "netcdf": netcdf.netcdf_entries,
-    "matlab": matlab.matlab_entries,
-    "tns": tns.tns_entries,
-}
 TABLES = ("csv", "xlsx", "parquet")
 
 _SUFFIXES = {
@@ -55,9 +45,7 @@ _REFUSED = {
     (b"version https://git-lfs",): "a Git LFS pointer. Fetch the data with git lfs pull",
     (b"<!DOCTYPE html", b"<!doctype html", b"<html"): "a web page. Download the file itself",
 }
-_TOOLBOX = re.compile(
-    rf"(\xef\xbb\xbf)?\s*({'|'.join(tns.KINDS)})\s*[\r\n]\s*\d+\s*[\r\n]".encode("latin-1")
-)
+_TOOLBOX = re.compile(rb"(\xef\xbb\xbf)?\s*(matrix|(sp|k)?tensor)\s*[\r\n]\s*\d+\s*[\r\n]")
 
 
 def is_url(path: StrPath) -> bool:
@@ -65,7 +53,7 @@ def is_url(path: StrPath) -> bool:
 
 
 def format_of(path: StrPath) -> str:
-    """A key of `ARRAY_READERS` or one of `TABLES`, from a file's first bytes or else its suffix."""
+    """The name of a file's format, from its first bytes or else its suffix."""
     path, remote = Path(path), is_url(path) and str(path)
     packed = path.suffix.lower() == ".gz"
     named = _BY_SUFFIX.get((path.with_suffix("") if packed else path).suffix.lower())
@@ -96,6 +84,13 @@ def format_of(path: StrPath) -> str:
     raise ValueError(
         f"{path} is of no known format. These are read: Zarr folders, {', '.join(_BY_SUFFIX)}."
     )
+
+
+def read_entries(path: StrPath, kind: str, options: Options) -> AbstractContextManager[list[Entry]]:
+    """Open a file of arrays, by the function ``<kind>_entries`` of the format's module."""
+    module = import_module(f"multimode.sources.{'npy' if kind == 'npz' else kind}")
+    entries: AbstractContextManager[list[Entry]] = getattr(module, f"{kind}_entries")(path, options)
+    return entries
 
 
 def read_table(path: Path, kind: str, options: Options) -> "Table":

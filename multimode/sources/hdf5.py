@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from multimode.sources.base import Source, regular_chunks, tiles
-from multimode.sources.catalog import Entry
+from multimode.sources.catalog import Entry, open_entry
 from multimode.sources.conventions import coordinate, described_by, text, unpacked
 from multimode.sources.limits import absent_chunks, check_chunks, check_declared, reading
 from multimode.sources.npy import RawSource
@@ -104,11 +104,10 @@ def stored_source(dataset: Any, name: str, reverse: bool = False, blank: bool = 
 def hdf5_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
     """Every dataset of a file, by its path within it."""
     with open_hdf5(path) as file:
-        yield group_entries(file, str(path), options.absent)
+        yield _group_entries(file, str(path), options.absent)
 
 
-def group_entries(group: Any, name: str, absent: str | None) -> list[Entry]:
-    """As `hdf5_entries`, for a file or group that is open already."""
+def _group_entries(group: Any, name: str, absent: str | None) -> list[Entry]:
     nodes: dict[str, Any] = {}
     with reading(name):
         group.visititems(nodes.__setitem__)
@@ -116,15 +115,20 @@ def group_entries(group: Any, name: str, absent: str | None) -> list[Entry]:
         return _entries(datasets, name, absent)
 
 
-def dataset_entries(dataset: Any) -> list[Entry]:
-    """The entry of a dataset that is open already, followed by those of its coordinates."""
-    if dataset.file.mode != "r":
-        dataset.file.flush()
-    datasets = {"": dataset}
-    for dim in _dims(dataset, _attributes(dataset)) or ():
-        if _is_array(vector := dataset.parent.get(dim)):
+def from_h5py(node: Any) -> Source:
+    """An open dataset, or the one tensor of an open file or group."""
+    if not node:
+        raise ValueError("The HDF5 file has been closed; give its path instead.")
+    name = node.file.filename
+    if node.file.mode != "r":
+        node.file.flush()
+    if not _is_array(node):
+        return open_entry(name, _group_entries(node, name, "fill"))
+    datasets = {"": node}
+    for dim in _dims(node, _attributes(node)) or ():
+        if _is_array(vector := node.parent.get(dim)):
             datasets[dim] = vector
-    return _entries(datasets, dataset.file.filename, "fill")
+    return open_entry(name, _entries(datasets, name, "fill"), "")
 
 
 def _entries(datasets: dict[str, Any], name: str, absent: str | None) -> list[Entry]:

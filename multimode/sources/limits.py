@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from math import prod
 
 from multimode.support.files import ReadError, StrPath
+from multimode.support.memory import ALWAYS_FITS, TooLargeError, available_memory
 from multimode.support.text import format_bytes, format_shape
 
 MAX_ORDER = 32
@@ -85,12 +86,10 @@ def check_expanded(name: StrPath, shape: Sequence[int]) -> None:
 
 def check_fits(name: StrPath, size: int) -> None:
     """Refuse to load `size` bytes at once if this machine could not hold them."""
-    import psutil
-
-    if size > 10**8 and size > (memory := psutil.virtual_memory().total):
-        raise ValueError(
-            f"{name} must be loaded whole and takes {format_bytes(size)}; the limit is this "
-            f"machine's memory, {format_bytes(memory)}. Save it as .npy, Zarr or HDF5."
+    if size > ALWAYS_FITS and size > (memory := available_memory()):
+        raise TooLargeError(
+            f"{name} must be loaded whole and takes {format_bytes(size)}; the limit is the "
+            f"available memory, {format_bytes(memory)}. Save it as .npy, Zarr or HDF5."
         )
 
 

@@ -1,8 +1,9 @@
 """NumPy's .npy and .npz formats, read one block at a time."""
 
+import mmap
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -116,3 +117,24 @@ def _read_header(file: IO[bytes]) -> tuple[Shape, bool, np.dtype[Any]]:
     if major == 1:
         return np.lib.format.read_array_header_1_0(file)
     return np.lib.format.read_array_header_2_0(file)
+
+
+def from_memmap(array: Any) -> Source:
+    """Read an untouched read-only map from its file: it then is not resident, and pickles small."""
+    whole = isinstance(array.base, mmap.mmap) and (array.flags.forc and array.size)
+    if whole and array.mode == "r" and array.filename:
+        with suppress(OSError):
+            fortran = not array.flags.c_contiguous
+            source = RawSource(array.filename, array.shape, array.dtype, array.offset, fortran)
+            if _same_values(source, array):
+                return source
+    return ArraySource(array)
+
+
+def _same_values(source: Source, array: Array) -> bool:
+    """Whether a few cells agree: a map outlives its file, whose name may have gone to another."""
+    for position in np.linspace(0, array.size - 1, 8).astype(int):
+        cell = tuple(slice(i, i + 1) for i in map(int, np.unravel_index(position, array.shape)))
+        if source.read(cell).tobytes() != array[cell].tobytes():
+            return False
+    return True

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from multimode.sources.adapting import is_paths
 from multimode.sources.base import Source
-from multimode.sources.catalog import Coords, Variable, choose, open_entry
-from multimode.sources.formats import ARRAY_READERS, TABLES, format_of, is_url, read_table
+from multimode.sources.catalog import Coords, Variable, open_entry
+from multimode.sources.formats import TABLES, format_of, is_url, read_entries, read_table
 from multimode.sources.joined import join_sources
 from multimode.sources.labels import natural_key
 from multimode.sources.options import Options
@@ -88,8 +89,8 @@ def list_variables(path: Paths, **options: Any) -> list[Variable]:
     """
     path = _expand(path)[0][0]
     kind, how = format_of(path), Options(**options)
-    if kind in ARRAY_READERS:
-        with ARRAY_READERS[kind](path, how) as entries:
+    if kind not in TABLES:
+        with read_entries(path, kind, how) as entries:
             return [entry.describe() for entry in entries]
     if kind == "parquet":
         from multimode.sources.tables.parquet import parquet_variables
@@ -112,11 +113,11 @@ def _open_one(
     options: Options,
 ) -> Source:
     kind, name = format_of(path), str(path)
-    if kind in ARRAY_READERS:
+    if kind not in TABLES:
         if columns is not None:
             raise ValueError(f"columns={columns!r}: {name} is no table; give variable= instead.")
-        with ARRAY_READERS[kind](path, options) as entries:
-            return open_entry(name, entries, choose(name, entries, variable), dims, coords)
+        with read_entries(path, kind, options) as entries:
+            return open_entry(name, entries, variable, dims, coords)
     if coords is not None:
         raise ValueError(f"coords={coords!r}: {name} is a table, which labels its modes itself.")
     if columns is None:
@@ -149,9 +150,3 @@ def _expand(path: Paths) -> tuple[list[StrPath], bool]:
     if not matches:
         raise FileNotFoundError(f"No file matches {path}.")
     return list(map(Path, matches)), True
-
-
-def is_paths(data: Any) -> bool:
-    """Whether `data` is a list of paths rather than of numbers."""
-    listed = isinstance(data, list | tuple) and len(data) > 0
-    return listed and all(isinstance(item, str | os.PathLike) for item in data)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from multimode.sources.base import Source, regular_chunks, tiles
-from multimode.sources.catalog import Entry, choose, open_entry
+from multimode.sources.catalog import Entry, open_entry
 from multimode.sources.conventions import coordinate, described_by, unpacked
 from multimode.sources.limits import absent_chunks, check_chunks, check_declared, reading
 from multimode.sources.options import Options
@@ -175,10 +175,10 @@ def _direct_codecs(array: Any) -> list[Any] | None:
     return None
 
 
-def open_zarr(path: StrPath, variable: str | None = None) -> Source:
-    """Open a Zarr array, or one of a group's, without reading its values."""
-    with zarr_entries(path, Options()) as entries:
-        return open_entry(str(path), entries, choose(str(path), entries, variable))
+def from_zarr(node: Any) -> Source:
+    """An open array, or the one tensor of an open group."""
+    name = str(node.store_path)
+    return open_entry(name, _node_entries(node, name, "fill"))
 
 
 @contextmanager
@@ -199,11 +199,10 @@ def zarr_entries(path: StrPath, options: Options) -> Iterator[list[Entry]]:
             f"{path} is no Zarr store: it has no zarr.json, .zarray or .zgroup. "
             "To join several files, give a pattern such as 'folder/*.nc'."
         )
-    yield node_entries(node, str(path), options.absent)
+    yield _node_entries(node, str(path), options.absent)
 
 
-def node_entries(node: Any, name: str, absent: str | None) -> list[Entry]:
-    """As `zarr_entries`, for an array or group that is open already."""
+def _node_entries(node: Any, name: str, absent: str | None) -> list[Entry]:
     arrays = {"": node}
     if not hasattr(node, "shape"):
         with reading(name), warnings.catch_warnings():
