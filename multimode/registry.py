@@ -25,5 +25,12 @@ class Registry:
         raise ValueError(f"No {self.noun} is named {name!r}. {suggestion(name, self.names())}")
 
 
+def package_of(module: str) -> str:
+    """The package that registers a decomposition from this top-level `module`, or else ""."""
+    entries = entry_points(group=decompositions.group)
+    found = (entry.dist for entry in entries if entry.module.partition(".")[0] == module)
+    return next((dist.name for dist in found if dist), "")
+
+
 decompositions = Registry("multimode.decompositions", "decomposition")
 backends = Registry("multimode.backends", "backend")

@@ -1,0 +1,1 @@
+"""The iteration driver, row updates and constraints, and the one truncation routine."""

@@ -1,0 +1,138 @@
+"""The one truncation routine: the leading left singular vectors of an unfolding A.
+
+It starts from the Gram matrix of A's short side. That resolves singular values down to √ε of the
+largest only, so where smaller ones matter a second pass recovers the accuracy of a QR
+factorisation. Where both sides are long, a block Krylov iteration forms no Gram matrix at all.
+"""
+
+from dataclasses import dataclass
+from math import inf, prod
+
+import numpy as np
+
+from multimode.backends import Axes, Tensor
+from multimode.kernels.gram import Gram, GramTimes
+from multimode.kernels.projections import MergeModes
+from multimode.solvers.limits import Allowance
+from multimode.solvers.linalg import double, eigen, gaussian, orthonormal, svd
+from multimode.support.types import Array
+
+LONG_SIDE = 2000
+"""The size from which a Gram matrix costs more to form and solve than a Krylov iteration."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Left singular `vectors` (rows, k), with at least k descending squared singular values.
+
+    `unlisted` is the sum of the squared singular values that are not in `squares`.
+    """
+
+    vectors: Array
+    squares: Array
+    unlisted: float = 0.0
+
+    @property
+    def rank(self) -> int:
+        return int(self.vectors.shape[1])
+
+    @property
+    def discarded(self) -> float:
+        """The squared norm that projecting on `vectors` loses."""
+        return float(self.squares[self.rank :].sum()) + self.unlisted
+
+    @property
+    def clean_cut(self) -> bool:
+        """Whether what is discarded is too weak to have turned the kept vectors noticeably."""
+        kept, *rest = self.squares[min(self.rank, len(self.squares)) - 1 : self.rank + 1]
+        return not rest or bool(rest[0] <= 1e-2 * kept or rest[0] <= 1e-28 * self.squares[0])
+
+    def cut(self, cap: int | None, allowance: Allowance) -> "Spectrum":
+        """The vectors that `allowance` keeps; arbitrary ones make up a rank that A lacks."""
+        rank = min(allowance.rank(self.squares, cap, self.unlisted), len(self.vectors))
+        vectors = self.vectors[:, :rank] if rank <= self.rank else orthonormal(self.vectors, rank)
+        return Spectrum(vectors, self.squares, self.unlisted)
+
+
+def truncate(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
+    """The leading vectors of the unfolding with `modes` on its rows, charged to `allowance`."""
+    kept = spectrum(tensor, modes, cap, allowance).cut(cap, allowance)
+    allowance.spend(kept.discarded)
+    return kept
+
+
+def truncate_matrix(matrix: Array, cap: int | None, allowance: Allowance) -> Spectrum:
+    """`truncate` for a matrix so small that its SVD costs nothing."""
+    vectors, values, _ = svd(matrix)
+    kept = Spectrum(vectors, values**2).cut(cap, allowance)
+    allowance.spend(kept.discarded)
+    return kept
+
+
+def spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
+    """At least the vectors that `truncate` keeps, and all of them if `modes` are the short side."""
+    rows = prod(tensor.shape[mode] for mode in modes)
+    if rows * rows <= tensor.size:
+        return _of_short_side(tensor, modes, cap, allowance)
+    others = tuple(mode for mode in range(tensor.ndim) if mode not in modes)
+    right = _of_short_side(tensor, others, cap, allowance)
+    # The short side's vectors are those of Aᵀ, so their conjugates are A's right singular vectors.
+    kept = right.cut(cap, allowance).vectors.conj().T
+    small = kept.reshape(len(kept), *(tensor.shape[mode] for mode in others))
+    product = np.moveaxis(tensor.map(MergeModes(small, others)).to_numpy(), others[0], -1)
+    return Spectrum(orthonormal(double(product).reshape(rows, -1)), right.squares, right.unlisted)
+
+
+def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
+    gram = Gram(modes, tensor.shape)
+    few = cap < gram.rows // 20 if cap else allowance.error is not None
+    if few and gram.rows > LONG_SIDE:
+        found = _by_krylov(tensor, modes, gram.rows, cap, allowance)
+        if found and _resolved(found, cap, allowance, tensor.eps):
+            return found
+    found = Spectrum(*eigen(tensor.reduce(gram)))
+    if _resolved(found, cap, allowance, tensor.eps):
+        return found
+    # Rotated to these vectors, A's rows are graded and nearly orthogonal. Their Gram matrix,
+    # scaled to a unit diagonal, is then accurate, and so is the square root taken from it.
+    rotated = double(tensor.reduce(Gram(modes, tensor.shape, found.vectors)))
+    norms = np.sqrt(rotated.diagonal().real)
+    scales = 1 / np.where(norms > 0, norms, inf)
+    vectors, squares = eigen(rotated * scales[:, None] * scales)
+    left, values, _ = svd(norms[:, None] * vectors * np.sqrt(squares))
+    return Spectrum(found.vectors @ left, values**2)
+
+
+def _resolved(found: Spectrum, cap: int | None, allowance: Allowance, eps: float) -> bool:
+    """Whether a Gram matrix's rounding is negligible beside what the cut keeps or discards."""
+    rank = min(allowance.rank(found.squares, cap, found.unlisted), len(found.squares))
+    discarded = found.squares[rank:].sum() + found.unlisted
+    largest, noise = found.squares[0], 1e4 * eps * found.squares[0]
+    if allowance.error is not None:
+        return bool(max(allowance.share(), discarded) >= noise)
+    return bool(
+        found.squares[rank - 1] >= 1e-3 * largest
+        or min(discarded, found.squares[rank - 1] * 10) >= noise
+    )
+
+
+def _by_krylov(
+    tensor: Tensor, modes: Axes, rows: int, cap: int | None, allowance: Allowance
+) -> Spectrum | None:
+    """The leading part of the spectrum, one pass for each block; None if too much is needed."""
+    width = min(cap or 24, 56) + 8
+    block = orthonormal(gaussian(np.random.default_rng(0), (rows, width), tensor.dtype))
+    basis, images, captured = block[:, :0], block[:, :0], np.zeros(0)
+    while basis.shape[1] < rows // 3:
+        image = double(tensor.reduce(GramTimes(modes, block)))
+        basis, images = np.hstack([basis, block]), np.hstack([images, image])
+        vectors, squares = eigen(basis.conj().T @ images)
+        unlisted = max(tensor.squared_norm - squares.sum(), 0)
+        rank = allowance.rank(squares, cap, unlisted)
+        if rank <= len(captured):
+            kept, tail = squares[:rank].sum(), squares[rank:].sum() + unlisted
+            if kept - captured[rank - 1] <= 1e-8 * tail + 10 * tensor.eps * kept:
+                return Spectrum(basis @ vectors, squares, unlisted)
+        captured = np.cumsum(squares)
+        block = orthonormal(np.hstack([basis, image]))[:, basis.shape[1] :]
+    return None
