@@ -85,6 +85,15 @@ class Backend(ABC):
         """The axes of `block` from slowest to fastest in memory. A hint, for speed only."""
         return tuple(range(block.ndim))
 
+    def diagonal(self, block: Block, first: int, second: int) -> Block:
+        """As `numpy.diagonal`: two axes of one size are dropped, and their diagonal comes last."""
+        others = [axis for axis in range(block.ndim) if axis not in (first, second)]
+        size = block.shape[first]
+        shape = (*(block.shape[axis] for axis in others), size * size)
+        return self.reshape(self.transpose(block, [*others, first, second]), shape)[
+            ..., :: size + 1
+        ]
+
     def squared_norm(self, block: Block) -> float:
         """The sum of the squared magnitudes of `block`."""
         stored = self.transpose(block, self.layout(block))
@@ -121,8 +130,7 @@ class Backend(ABC):
     def collect(self, tensor: Tensor) -> Block:
         """`tensor` as this backend's own array."""
         check_fits(tensor.shape, tensor.dtype, 'With backend="dask" the result stays lazy.')
-        leaves = tensor.view.leaves
-        if tensor.resident and all(leaf.dtype == leaf.source.dtype for leaf in leaves):
+        if self._collects_whole(tensor):
             transform, operands = tensor.recipe()
             call = Call(transform, [operand.view for operand in operands])
             return Job(call, self.ops).run_one(full_ranges(call.shape))[0]
@@ -177,6 +185,10 @@ class Backend(ABC):
         from multimode.backends.numpy_backend import NumPyBackend
 
         return NumPyBackend()
+
+    def _collects_whole(self, tensor: Tensor) -> bool:
+        leaves = [leaf for leaf in tensor.view.leaves if prod(leaf.shape) > ONE_BLOCK]
+        return tensor.resident and all(leaf.dtype == leaf.source.dtype for leaf in leaves)
 
     def _is_one_block(self, call: Call) -> bool:
         sources = [leaf.source for leaf in call.leaves]

@@ -21,8 +21,11 @@ from multimode.backends.numpy_backend import NUMPY, NumPyBackend
 from multimode.backends.planner import Blocking, Planner
 from multimode.backends.tensor import Tensor
 from multimode.backends.views import Call
-from multimode.support.memory import available_memory
+from multimode.support.memory import TooLargeError, available_memory
+from multimode.support.text import format_bytes
 from multimode.support.types import Array, extents
+
+MOST_BLOCKS = 10**6
 
 
 class DaskBackend(NumPyBackend):
@@ -99,7 +102,13 @@ class DaskBackend(NumPyBackend):
         graph = Graph(Job(call, self.ops))
         terms: dict[tuple[int, ...], list[Hashable]] = defaultdict(list)
         lengths: list[dict[int, int]] = [{} for _ in tensor.shape]
-        for block in (block for task in self.blocking(call, False).tasks() for block in task):
+        blocking = self.blocking(call, False)
+        if blocking.n_blocks > MOST_BLOCKS:
+            raise TooLargeError(
+                f"The result would take {format_bytes(tensor.nbytes)}, from more blocks than a "
+                "Dask graph can hold. Keep it in factored form, or work on a part at a time."
+            )
+        for block in (block for task in blocking.tasks() for block in task):
             ranges = transform.output_ranges(block)
             terms[tuple(span.start for span in ranges)].append(graph.visit([block]))
             for known, span, length in zip(lengths, ranges, extents(ranges), strict=True):

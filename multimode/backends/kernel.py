@@ -68,9 +68,13 @@ class Transform(Kernel):
     new_axes
         The sizes of the axes that only the output has, by their negative numbers. Each block of
         the result spans them.
+    in_blocks
+        Whether even an array in memory is best cut into blocks, as temporaries of its size would
+        otherwise be made.
     """
 
     new_axes: Mapping[int, int] = {}
+    in_blocks: bool = False
 
     def output(self, n_axes: int) -> Axes:
         """The axis that each mode of the result runs along."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from multimode.backends.base import Backend
+from multimode.backends.tensor import Tensor
 from multimode.support.memory import available_cores
 from multimode.support.types import Array, Shape
 
@@ -53,8 +54,14 @@ class NumPyBackend(Backend):
             return tuple(range(block.ndim))
         return layout_of(block.strides)
 
+    def diagonal(self, block: Array, first: int, second: int) -> Array:
+        return block.diagonal(0, first, second)
+
     def row_squares(self, rows: Array) -> Array:
         return np.asarray(np.vecdot(rows, rows).real)
+
+    def _collects_whole(self, tensor: Tensor) -> bool:
+        return super()._collects_whole(tensor) and not tensor.recipe()[0].in_blocks
 
 
 def layout_of(strides: Sequence[int]) -> tuple[int, ...]:

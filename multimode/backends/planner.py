@@ -127,13 +127,14 @@ class Planner:
 
     def grow(self, wanted: int, workers: int) -> Shape:
         """The smallest block, extended along the fastest axes up to `wanted` bytes if they fit."""
-        shape = list(self.smallest)
+        shape, least_result = list(self.smallest), self.result_bytes(self.smallest)
         for axis in reversed(self.call.layout):
 
             def too_large(extent: int, axis: int = axis) -> bool:
                 trial = (*shape[:axis], extent, *shape[axis + 1 :])
                 return (
                     self.input_bytes(trial) > wanted
+                    or self.result_bytes(trial) > max(4 * READ_BYTES, wanted, least_result)
                     or self.peak_bytes(trial, workers) > self.memory * PASS_SHARE
                 )
 
@@ -142,8 +143,6 @@ class Planner:
                 shape[axis] = size
                 continue
             shape[axis] += bisect_right(range(shape[axis] + 1, size), False, key=too_large)
-            if shape[axis] < size:
-                break
         return tuple(shape)
 
     def peak_bytes(self, shape: Shape, workers: int) -> int:
