@@ -1,0 +1,129 @@
+"""Getting operands to a kernel, and its result back.
+
+Small NumPy arrays go to the kernel as they are, since planning their one block would take longer
+than the product. Everything else becomes a `Tensor` of its backend.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from multimode.backends import NUMPY, BackendLike, Kernel, Tensor, Transform, as_tensors
+from multimode.backends.base import ONE_BLOCK
+from multimode.backends.views import Stored, working_dtype
+from multimode.sources import ArraySource, Labels, as_source
+from multimode.support.memory import check_fits
+from multimode.support.types import Array, Block, Ranges, Shape
+
+Operand = Array | Tensor
+Mode = int | str
+
+STAY_LAZY = 'With backend="dask" the result stays lazy.'
+
+_UNLABELLED = Labels()
+_WORKING = frozenset(map(np.dtype, "fdFD"))
+
+
+def as_operands(data: Sequence[Any], backend: BackendLike) -> list[Operand]:
+    """`data` on one backend, in one floating-point type."""
+    if backend in ("auto", "numpy") and all(map(_is_small_array, data)):
+        dtype = _common_dtype(data)
+        return [item.astype(dtype, copy=False) for item in data]
+    sources = [as_source(item) for item in data]
+    for source in sources:
+        if 0 in source.shape:
+            raise ValueError(f"Shape {source.shape} has an empty mode; a tensor needs entries.")
+    return list(as_tensors(*sources, backend=backend, dtype=_common_dtype(sources)))
+
+
+def as_small(data: Any) -> Array:
+    """A matrix or vector of any kind as a NumPy array of floats."""
+    if type(data) is np.ndarray and data.dtype in _WORKING and data.size:
+        return data
+    (operand,) = as_operands([data], "auto")
+    return operand.to_numpy() if isinstance(operand, Tensor) else operand
+
+
+def widened(operand: Operand, arrays: Iterable[Array]) -> Operand:
+    """`operand` in the floating-point type that it shares with `arrays`."""
+    dtype = operand.dtype
+    for array in arrays:
+        dtype = np.promote_types(dtype, array.dtype)
+    if isinstance(operand, Tensor):
+        return operand.replace(view=Stored(operand.view.leaves[0].source, dtype))
+    return operand.astype(dtype, copy=False)
+
+
+def shrinks(operand: Operand, result_size: int) -> bool:
+    """Whether the operand is large and the result so much smaller that blocks add up cheaply."""
+    return operand.size > 8 * max(ONE_BLOCK, result_size)
+
+
+def has_gaps(tensor: Tensor) -> bool:
+    """Whether the data is an array that only a copy can reshape: strided, reversed or masked."""
+    source = tensor.view.leaves[0].source
+    return isinstance(source, ArraySource) and (
+        source.masked or not source.array.transpose(source.layout).flags.c_contiguous
+    )
+
+
+def as_list(name: str, items: Any) -> list[Any]:
+    """The members of an argument that holds several arrays."""
+    if isinstance(items, str) or not hasattr(items, "__iter__"):
+        raise TypeError(f"{name}={items!r}: give a list.")
+    return list(items)
+
+
+def mode_index(tensor: Any, mode: Mode) -> int:
+    """The index of a mode of an operand or a model, given by name or number."""
+    ndim = len(tensor.shape)
+    if type(mode) is int and 0 <= mode < ndim:
+        return mode
+    return getattr(tensor, "labels", _UNLABELLED).mode(mode, ndim)
+
+
+def evaluate(
+    transform: Transform,
+    operands: Sequence[Any],
+    shape: Shape,
+    alternative: str = STAY_LAZY,
+) -> Block:
+    """The result of `transform` as the backend's own array, reshaped to `shape`.
+
+    If it cannot fit in memory, the error offers `alternative`.
+    """
+    first = operands[0]
+    if isinstance(first, Tensor):
+        result = first.backend.collect(first.map(transform, *operands[1:]))
+        return result if tuple(result.shape) == shape else first.backend.reshape(result, shape)
+    check_fits(shape, first.dtype, alternative)
+    return transform(NUMPY, _everything(transform, operands), *operands).reshape(shape)
+
+
+def total(kernel: Kernel, operands: Sequence[Any]) -> Any:
+    """The sum of `kernel` over the operands' blocks."""
+    if isinstance(operands[0], Tensor):
+        return operands[0].reduce(kernel, *operands[1:])
+    return kernel(NUMPY, _everything(kernel, operands), *operands)
+
+
+def as_tensor(operand: Operand) -> Tensor:
+    """`operand` as a tensor, for work of several steps."""
+    return operand if isinstance(operand, Tensor) else as_tensors(operand)[0]
+
+
+def _everything(kernel: Kernel, arrays: Sequence[Array]) -> Ranges:
+    terms = kernel.axes([array.ndim for array in arrays])
+    return (slice(None),) * len(set().union(*terms))
+
+
+def _is_small_array(item: Any) -> bool:
+    return type(item) is np.ndarray and 0 < item.size <= ONE_BLOCK and item.dtype.kind in "fcbiu"
+
+
+def _common_dtype(items: Sequence[Any]) -> np.dtype[Any]:
+    dtypes = {item.dtype for item in items}
+    if len(dtypes) == 1 and dtypes <= _WORKING:
+        return np.dtype(dtypes.pop())
+    return np.result_type(*map(working_dtype, dtypes))
