@@ -32,6 +32,8 @@ def as_source(data: Any) -> Source:
     h5py, pandas, SciPy, pyttb or one of TensorLy's engines.
     """
     if isinstance(data, np.ndarray):
+        if data.dtype == object:  # as pandas leaves numbers, and MATLAB's cells hold matrices
+            return _from_anything(data.tolist())
         return _adapt("memmap", data) if isinstance(data, np.memmap) else ArraySource(data)
     if isinstance(data, Source):
         return data

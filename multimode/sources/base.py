@@ -76,6 +76,10 @@ class Source(ABC):
         return prod(self.shape) * self.dtype.itemsize
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if not self.resident:
+            from multimode.support.memory import check_fits
+
+            check_fits(self.shape, self.dtype, f"Give {self.name} to a fit, which reads blocks.")
         return np.array(self.read(full_ranges(self.shape)), dtype=dtype, copy=copy or None)
 
     def __repr__(self) -> str:

@@ -40,7 +40,8 @@ class Variable:
 
     def __str__(self) -> str:
         dims = f" ({', '.join(self.dims)})" if self.dims else ""
-        return f"{self.name}: {format_shape(self.shape) or 'scalar'} {self.dtype}{dims}"
+        what = f"{format_shape(self.shape) or 'scalar'} {self.dtype}{dims}"
+        return f"{self.name}: {what}" if self.name else what
 
 
 @dataclass(frozen=True)

@@ -66,17 +66,12 @@ class Packing:
         stored = stored.view(self.stored.newbyteorder(stored.dtype.byteorder))
         if not self.changes:
             return stored
-        missing = np.zeros(stored.shape, bool)
-        for test, bounds in (
-            (np.equal, self.missing),
-            (np.less, self.low),
-            (np.greater, self.high),
-        ):
-            for bound in bounds:
-                missing |= test(stored, bound)
         values = stored.astype(self.dtype, copy=not stored.flags.writeable)
-        if missing.any():
-            np.copyto(values, np.nan, where=missing)
+        tests = ((np.equal, self.missing), (np.less, self.low), (np.greater, self.high))
+        for test, bounds in tests:
+            for bound in bounds:
+                if (missing := test(stored, bound)).any():
+                    np.copyto(values, np.nan, where=missing)
         if self.scale != 1:
             values *= self.scale
         if self.offset != 0:

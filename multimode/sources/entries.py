@@ -30,16 +30,19 @@ class SparseSource(Source):
     ) -> None:
         check_expanded(name, shape)
         super().__init__(shape, _inexact(values), name=name)
-        inside = (subscripts >= base) & (subscripts < np.add(shape, base))
-        if subscripts.dtype.kind == "f":
-            inside &= subscripts == np.floor(subscripts)
-        if not inside.all():
-            entry = int(inside.all(axis=1).argmin())
-            raise DamagedFileError(
-                f"{name}: entry {entry + 1} is at {_spell(subscripts[entry])}, which is no cell "
-                f"of a {format_shape(shape)} tensor whose indices start at {base}."
-            )
-        flat = np.ravel_multi_index(tuple(subscripts.T.astype(np.intp) - base), self.shape)
+        flat = np.zeros(len(subscripts), np.intp)
+        for column, size in zip(subscripts.T, self.shape, strict=True):
+            with np.errstate(invalid="ignore"):
+                indices = column.astype(np.intp)
+            if (wrong := (indices != column) | (indices < base) | (indices >= size + base)).any():
+                entry = int(wrong.argmax())
+                raise DamagedFileError(
+                    f"{name}: entry {entry + 1} is at {_spell(subscripts[entry])}, which is no "
+                    f"cell of a {format_shape(shape)} tensor whose indices start at {base}."
+                )
+            flat *= size
+            flat += indices
+            flat -= base
         if options.combine is None and (repeat := first_repeat(flat, prod(shape))):
             raise ValueError(
                 f"{name}: entries {repeat[0] + 1} and {repeat[1] + 1} are both at "
@@ -137,8 +140,9 @@ def first_repeat(flat: Array, cells: int) -> tuple[int, int] | None:
 
 def combine_entries(flat: Array, values: Array, how: str | None) -> tuple[Array, Array]:
     """The distinct positions in order, each with one value. Missing values are passed over."""
-    order = flat.argsort(kind="stable" if how else None)
-    flat, values = flat[order], values[order]
+    if (flat[1:] < flat[:-1]).any():
+        order = flat.argsort(kind="stable" if how else None)
+        flat, values = flat[order], values[order]
     if how is None or not flat.size:
         return flat, values
     starts = np.flatnonzero(np.diff(flat, prepend=-1))

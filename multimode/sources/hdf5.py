@@ -15,6 +15,7 @@ from multimode.sources.conventions import coordinate, described_by, text, unpack
 from multimode.sources.limits import absent_chunks, check_chunks, check_declared, reading
 from multimode.sources.npy import RawSource
 from multimode.sources.options import Options
+from multimode.support.files import ReadError
 from multimode.support.optional import require
 from multimode.support.types import Array, Ranges, Shape, extents
 
@@ -169,8 +170,19 @@ def _lacking(dataset: Any, name: str) -> str | None:
         with reading(name):
             absent = count - dataset.id.get_num_chunks()
         return f"{absent} of its {count} chunks" if absent > 0 else None
-    written = dataset.id.get_storage_size() or dataset.is_virtual or not dataset.size
-    return None if written else "all its values"
+    if dataset.is_virtual:
+        _check_parts(dataset, name)
+        return None
+    return None if dataset.id.get_storage_size() or not dataset.size else "all its values"
+
+
+def _check_parts(dataset: Any, name: str) -> None:
+    """Refuse a virtual dataset that lacks a file, whose cells HDF5 would fill in silently."""
+    folder = Path(dataset.file.filename).parent
+    for part in {Path(part.file_name) for part in dataset.virtual_sources()}:
+        places = (part, folder / part, folder / part.name)
+        if "%" not in str(part) and not any(place.exists() for place in places):
+            raise ReadError(f"Cannot read {name}: it takes values from {part}, which is not there.")
 
 
 def _attributes(dataset: Any) -> dict[str, Any]:

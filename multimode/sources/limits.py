@@ -35,6 +35,8 @@ def reading(name: StrPath) -> Iterator[None]:
         ) from error
     except Exception as error:  # codecs and parsers raise every kind there is
         cause = str(error).strip().rstrip(".") or type(error).__name__
+        if "://" in str(name):  # the network is the likelier cause
+            raise ReadError(f"Cannot read {name}: {cause}.") from error
         raise DamagedFileError(
             f"Cannot read {name}: it is damaged, truncated or of another format ({cause})."
         ) from error

@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ _NUMBERS = {"double": "f8", "single": "f4", "logical": "?"} | {
 }
 _HEADER = 128
 _DEEPEST = 8
+_ENOUGH = 4096
+"""Bytes of a variable that hold its name and shape, even if they are compressed."""
 
 
 @contextmanager
@@ -41,9 +44,7 @@ def matlab_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
                 tree = {key: _hdf5_node(file[key], path) for key in file if key[0] != "#"}
             yield list(_flatten(tree, path, options))
     else:
-        if header[-2:] in (b"IM", b"MI"):
-            _check_whole(path, "<" if header[-2:] == b"IM" else ">")
-        yield list(_flatten(_v5_tree(path), path, options))
+        yield list(_flatten(_v5_tree(path, header), path, options))
 
 
 def _flatten(tree: dict[str, Node], path: Path, options: Options) -> Iterator[Entry]:
@@ -109,18 +110,29 @@ def _deferred(shape: Shape, dtype: Any, path: Path, values: Callable[[], Array])
     return Entry("", shape, np.dtype(dtype), lambda: ArraySource(values(), name=str(path)), values)
 
 
-def _check_whole(path: Path, endian: str) -> None:
-    """Refuse a truncated v5 file, which would otherwise seem to have fewer variables."""
-    end, size = _HEADER, path.stat().st_size
-    with path.open("rb") as file:
+def _listing(path: Path, header: bytes) -> list[tuple[str, Shape, str]]:
+    """The name, shape and class of each variable of a v4 or v5 file."""
+    from scipy.io import whosmat
+
+    with reading(path), path.open("rb") as file:
+        if header[-2:] not in (b"IM", b"MI"):
+            return list(whosmat(file))
+        # SciPy would take a truncated file for one with fewer variables, and lists none of
+        # them if one is a table, a string or a date. So it is shown one at a time.
+        tag = struct.Struct("<4xI" if header[-2:] == b"IM" else ">4xI")
+        listing, end, size = [], _HEADER, path.stat().st_size
         while end < size:
             file.seek(end)
-            end += 8 + struct.unpack(f"{endian}4xI", file.read(8).ljust(8, b"\0"))[0]
-    check_length(path, end, size)
+            start = file.read(tag.size)
+            (length,) = tag.unpack(start.ljust(tag.size, b"\0"))
+            check_length(path, end := end + tag.size + length, size)
+            with suppress(TypeError):
+                listing += whosmat(BytesIO(header + start + file.read(min(length, _ENOUGH))))
+        return [variable for variable in listing if not variable[0].startswith("__")]
 
 
-def _v5_tree(path: Path) -> dict[str, Node]:
-    from scipy.io import loadmat, whosmat
+def _v5_tree(path: Path, header: bytes) -> dict[str, Node]:
+    from scipy.io import loadmat
 
     def load(names: list[str]) -> dict[str, Any]:
         with reading(path), path.open("rb") as file:
@@ -136,8 +148,7 @@ def _v5_tree(path: Path) -> dict[str, Node]:
 
         return _deferred(shape, kind, path, values)
 
-    with reading(path), path.open("rb") as file:
-        listing = [variable for variable in whosmat(file) if not variable[0].startswith("__")]
+    listing = _listing(path, header)
     nested = [name for name, _, kind in listing if kind not in _NUMBERS]
     loaded = load(nested) if nested else {}
     return {
@@ -181,8 +192,9 @@ def _hdf5_node(node: Any, path: Path, depth: int = 0) -> Node:
     if "MATLAB_sparse" in node.attrs:
         from scipy.sparse import csc_array
 
-        parts = tuple(node[key][()] if key in node else [] for key in ("data", "ir", "jc"))
-        matrix = csc_array(parts, (int(node.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
+        data, rows, starts = (np.asarray(node.get(key, ())) for key in ("data", "ir", "jc"))
+        shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
+        matrix = csc_array((data.view(number_type(data.dtype)), rows, starts), shape)
         matrix.check_format()
         return _sparse(matrix, path)
     if not hasattr(node, "shape"):

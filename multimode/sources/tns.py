@@ -28,6 +28,9 @@ from multimode.support.types import Array, Shape
 KINDS = ("tensor", "matrix", "sptensor", "ktensor")
 """The words with which Tensor Toolbox starts a file."""
 
+_LONG_FILE = 10**7
+_FIRST_LINES = 10**4
+
 
 @contextmanager
 def tns_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
@@ -77,15 +80,19 @@ class _Parser:
 
     def frostt(self) -> Source:
         self.line -= 1
+        if self.path.stat().st_size > _LONG_FILE:  # its first lines may show it to be too large
+            check_expanded(self.name, self.extent(self.rows(_FIRST_LINES))[0])
         rows = self.rows()
-        subscripts = rows[:, :-1]
-        if not subscripts.size or not np.isfinite(subscripts).all():
+        shape, base = self.extent(rows)
+        return SparseSource(self.name, shape, rows[:, :-1], rows[:, -1], self.options, base)
+
+    def extent(self, rows: Array) -> tuple[Shape, int]:
+        """The least shape that holds these entries, and the number that indices start at."""
+        ends = np.array([(column.min(), column.max()) for column in rows.T[:-1]])
+        if not ends.size or not np.isfinite(ends).all():
             raise DamagedFileError(f"{self.name}: each line must give indices and then a value.")
-        base = (
-            0 if (subscripts == 0).any() else 1
-        )  # the format counts from 1, but some tools do not
-        shape = [max(int(column.max()) + 1 - base, 1) for column in subscripts.T]
-        return SparseSource(self.name, shape, subscripts, rows[:, -1], self.options, base)
+        base = 0 if ends.min() == 0 else 1  # the format counts from 1, but some tools do not
+        return tuple(max(int(last) + 1 - base, 1) for last in ends[:, 1]), base
 
     def shape(self) -> Shape:
         (order,) = self.integers(1, "the number of modes")
@@ -129,14 +136,16 @@ class _Parser:
             )
         return values.ravel()
 
-    def rows(self) -> Array:
+    def rows(self, most: int | None = None) -> Array:
         """The lines after the current one, which must be equally long."""
         with reading(self.name), open_text(self.path, self.options.encoding) as file:
             # NumPy reads by name much faster than from a file object, but knows only ".gz".
             text = file if self.path.suffix == ".GZ" else self.path.absolute()
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "loadtxt: input contained no data")
-                return np.loadtxt(text, skiprows=self.line, ndmin=2, encoding=file.encoding)
+                warnings.filterwarnings("ignore", ".*contained no data")
+                return np.loadtxt(
+                    text, skiprows=self.line, max_rows=most, ndmin=2, encoding=file.encoding
+                )
 
     def damaged(self, expected: str) -> DamagedFileError:
         return DamagedFileError(f"{self.name}, line {self.line}: expected {expected}.")

@@ -1,7 +1,6 @@
 """Zarr arrays and groups, formats 2 and 3."""
 
 import base64
-import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +10,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import zarr
 
 from multimode.sources.base import Source, regular_chunks, tiles
 from multimode.sources.catalog import Entry, open_entry
 from multimode.sources.conventions import coordinate, described_by, unpacked
-from multimode.sources.limits import absent_chunks, check_chunks, check_declared, reading
+from multimode.sources.limits import absent_chunks, check_chunks, reading
 from multimode.sources.options import Options
+from multimode.sources.zarr_chunks import chunk_reader
 from multimode.support.files import ReadError, StrPath
+from multimode.support.memory import available_cores
 from multimode.support.optional import require
 from multimode.support.types import Array, Ranges, Shape, extents
 
@@ -29,9 +31,6 @@ _WORTH_A_THREAD = 2**16
 class ZarrSource(Source):
     """A Zarr array's values as stored. It pickles as the address of its store.
 
-    Chunks are fetched one by one, since only so can an absent one be told from one full of
-    the fill value, and the number that are in memory at once be bounded.
-
     Parameters
     ----------
     absent
@@ -39,40 +38,31 @@ class ZarrSource(Source):
     """
 
     def __init__(self, array: Any, name: str, absent: str | None = "fill") -> None:
-        import zarr
-
-        check_declared(name, array.shape, array.dtype.itemsize)
         check_chunks(name, array.shape, array.chunks)
-        self.folder = None
-        if type(array.store) is zarr.storage.LocalStore:
-            store = zarr.storage.LocalStore(array.store.root.absolute(), read_only=True)
-            place = zarr.storage.StorePath(store, array.path)
-            array = zarr.Array(zarr.AsyncArray(array.metadata, place))
-            self.folder = store.root / array.path
-        self.array, self.absent = array, absent
-        self.fill = array.dtype.type(0) if array.fill_value is None else array.fill_value
-        self.tile = array.shards or array.chunks  # what one stored object holds
-        self.codecs = _direct_codecs(array) if self.folder else None
-        self.threads = min(_MOST_THREADS, (self.folder and os.cpu_count()) or _MOST_THREADS)
-        fortran = array.metadata.zarr_format == 2 and array.metadata.order == "F"
-        self.order: Any = "F" if fortran else "C"
+        self.reader, self.absent = chunk_reader(array), absent
+        self.chunk_bytes = prod(array.chunks) * array.dtype.itemsize
+        self.threads = _MOST_THREADS  # they mostly wait for a remote store
+        if self.reader.folder:
+            worth = self.chunk_bytes >= _WORTH_A_THREAD
+            self.threads = min(_MOST_THREADS, available_cores()) if worth else 1
         super().__init__(
             array.shape,
             np.result_type(array.dtype, 1.0) if absent == "missing" else array.dtype,
             name=name,
             chunks=regular_chunks(array.shape, array.chunks),
-            layout=range(array.ndim)[:: -1 if fortran else 1],
+            layout=range(array.ndim)[:: -1 if self.reader.order == "F" else 1],
         )
 
     def read(self, ranges: Ranges) -> Array:
-        pieces = tiles(ranges, self.tile)
+        pieces, order = tiles(ranges, self.reader.shape), self.reader.order
+        tables: dict[str, Any] = {}
         if len(pieces) == 1:
-            return np.asarray(self._piece(*pieces[0][:2]), self.dtype, self.order)
-        block = np.empty(extents(ranges), self.dtype, self.order)
+            return np.asarray(self._piece(*pieces[0][:2], tables), self.dtype, order)
+        block = np.empty(extents(ranges), self.dtype, order)
 
         def copy(share: list[tuple[Shape, Ranges, Ranges]]) -> None:
             for index, inside, within in share:
-                block[within] = self._piece(index, inside)
+                block[within] = self._piece(index, inside, tables)
 
         if (lanes := self._lanes(block.shape)) == 1:
             copy(pieces)
@@ -82,97 +72,44 @@ class ZarrSource(Source):
         return block
 
     def read_bytes(self, extents: Shape) -> int:
-        chunk = prod(self.array.chunks)
-        if self.codecs is not None:
-            each = 2 * chunk  # packed and unpacked
-        elif not self.array.shards:
-            each = 4 * chunk  # Zarr also copies it twice
-        else:  # Zarr fetches all the chunks that it needs from a shard, then decodes ten at a time
-            met = prod(
-                min(-(-(extent - 1) // step) + 1, side // step)
-                for extent, step, side in zip(extents, self.array.chunks, self.tile, strict=True)
-            )
-            each = (3 * met + 2 * min(met, 10)) * chunk
-        count = prod(map(lambda extent, side: extent // side + 1, extents, self.tile))
-        return (prod(extents) + self._lanes(extents) * each) * self.dtype.itemsize + 300 * count
+        met = [-(-(n - 1) // side) + 1 for n, side in zip(extents, self.reader.shape, strict=True)]
+        listed = prod(met) * (400 + 16 * prod(self.reader.per_shard))  # and their shards' tables
+        decoded = self._lanes(extents) * self.reader.copies * self.chunk_bytes
+        return prod(extents) * self.dtype.itemsize + decoded + listed
 
     def check_last_chunk(self) -> None:
         """Refuse at once a store whose writing stopped early, as the first read of it would."""
-        last = tuple((size - 1) // side for size, side in zip(self.shape, self.tile, strict=True))
-        if self.nbytes and not self._exists(key := self.array.metadata.encode_chunk_key(last)):
-            self._absent(key)
+        last = tuple((n - 1) // side for n, side in zip(self.shape, self.reader.shape, strict=True))
+        with reading(self.name):
+            if (
+                self.absent is None
+                and self.nbytes
+                and not self.reader.exists(self.reader.key(last))
+            ):
+                self._absent(last)
 
     def _lanes(self, extents: Shape) -> int:
         """How many threads share a block: few enough that their chunks take less than it does."""
-        if self.codecs is not None and prod(self.tile) * self.dtype.itemsize < _WORTH_A_THREAD:
-            return 1
-        return int(max(1, min(self.threads, prod(extents) // (2 * prod(self.tile)))))
+        return max(1, min(self.threads, prod(extents) // (2 * prod(self.reader.shape))))
 
-    def _piece(self, index: Shape, inside: Ranges) -> Array:
-        """The values at `inside` of the chunk or shard at `index`."""
-        key = self.array.metadata.encode_chunk_key(index)
-        with reading(f"{self.name} (chunk {key})"):
-            if self.codecs is not None:
-                if (chunk := self._decode(key)) is not None:
-                    return chunk[(*inside, ...)]
-            else:
-                spans = zip(index, self.tile, inside, strict=True)
-                ranges = tuple(slice(i * n + s.start, i * n + s.stop) for i, n, s in spans)
-                piece = np.asarray(self.array[ranges])
-                # Zarr fills in an absent chunk silently, so ask whenever a piece starts that way.
-                if not np.array_equal(piece.flat[0], self.fill, True) or self._exists(key):
-                    return piece
-        return np.full(extents(inside), self._absent(key), self.dtype, self.order)
+    def _piece(self, index: Shape, inside: Ranges, tables: dict[str, Any]) -> Array:
+        """The values at `inside` of the chunk at `index`."""
+        with reading(f"{self.name} (chunk {self.reader.key(index)})"):
+            if (piece := self.reader.read(index, inside, tables)) is not None:
+                return piece
+            return np.full(extents(inside), self._absent(index), self.dtype, self.reader.order)
 
-    def _decode(self, key: str) -> Array | None:
-        assert self.codecs is not None
-        try:
-            data: Any = np.fromfile(f"{self.folder}/{key}", np.uint8)
-        except FileNotFoundError:
-            return None
-        for codec in self.codecs:
-            data = codec.decode(data)
-        return np.frombuffer(data, self.array.dtype).reshape(self.tile, order=self.order)
-
-    def _absent(self, key: str) -> Any:
+    def _absent(self, index: Shape) -> Any:
         """The value of the cells of a chunk that is not there."""
-        if not self._exists("zarr.json" if self.array.metadata.zarr_format == 3 else ".zarray"):
+        array = self.reader.array
+        if not self.reader.exists("zarr.json" if array.metadata.zarr_format == 3 else ".zarray"):
             raise ReadError(
-                f"Cannot read {self.name}: {self.array.store_path} is not there. It was moved or "
+                f"Cannot read {self.name}: {array.store_path} is not there. It was moved or "
                 "deleted, or this machine does not see it; on a cluster, every worker must."
             )
         if self.absent is None:
-            raise absent_chunks(self.name, f"chunk {key}", self.fill)
-        return np.nan if self.absent == "missing" else self.fill
-
-    def _exists(self, key: str) -> bool:
-        if self.folder:
-            return bool((self.folder / key).is_file())
-        from zarr.core.sync import sync
-
-        with reading(self.name):
-            return bool(sync((self.array.store_path / key).exists()))
-
-
-def _direct_codecs(array: Any) -> list[Any] | None:
-    """The codecs that turn a chunk's file into its values, if the array has only the usual ones.
-
-    Decoding in the reader's own thread spares Zarr's event loop, which all threads would
-    share, and two copies.
-    """
-    import numcodecs
-
-    if array.filters:
-        return None
-    if array.metadata.zarr_format == 2:
-        return list(array.compressors)
-    serializer, *compressors = (codec.to_dict() for codec in array.metadata.codecs)
-    little = serializer.get("configuration", {}).get("endian", "little") == "little"
-    names = [compressor["name"] for compressor in reversed(compressors)]
-    usual = serializer["name"] == "bytes" and set(names) <= {"zstd", "blosc", "gzip"}
-    if usual and little and array.dtype == array.dtype.newbyteorder("<"):
-        return [numcodecs.get_codec({"id": name}) for name in names]
-    return None
+            raise absent_chunks(self.name, f"chunk {index}", self.reader.fill)
+        return np.nan if self.absent == "missing" else self.reader.fill
 
 
 def from_zarr(node: Any) -> Source:
@@ -184,8 +121,6 @@ def from_zarr(node: Any) -> Source:
 @contextmanager
 def zarr_entries(path: StrPath, options: Options) -> Iterator[list[Entry]]:
     """The array at `path`, or every array of the group there."""
-    import zarr
-
     remote = "://" in str(path)
     if remote:
         require("fsspec", "Reading a URL", package='"fsspec[http]"')
@@ -222,6 +157,7 @@ def _entry(key: str, array: Any, name: str, absent: str | None, auxiliary: bool)
     named = dims and all(dims) and len(dims) == array.ndim
 
     def source() -> Source:
+        _refuse_pickle(array, name)
         fill = array.fill_value
         if isinstance(marker := attributes.get("_FillValue"), str):  # xarray's form, in format 3
             with reading(name):
@@ -235,9 +171,17 @@ def _entry(key: str, array: Any, name: str, absent: str | None, auxiliary: bool)
         return unpacked(stored, attributes)
 
     def values() -> Array:
+        _refuse_pickle(array, name)
         with reading(name):
             stored = np.asarray(array[...])
         return coordinate(stored, attributes)
 
     dims = tuple(map(str, dims)) if dims and named else None
     return Entry(key, array.shape, array.dtype, source, values, dims, auxiliary)
+
+
+def _refuse_pickle(array: Any, name: str) -> None:
+    """A store may name any codec of numcodecs, at any depth, and one of them unpickles."""
+    metadata = array.metadata.to_dict()
+    if "pickle" in str([metadata.get(key) for key in ("codecs", "filters", "compressor")]):
+        raise ValueError(f"{name} holds pickles, which could run code. Save it with other codecs.")

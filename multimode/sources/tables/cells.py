@@ -34,11 +34,17 @@ def number_pattern(decimal: str) -> str:
 
 
 _ANY_NUMBER = re.compile("|".join(map(number_pattern, ".,")), re.I)
+_ADORNED = re.compile(r"\W{0,3}\d[\d.,]*(\W{0,3}| \D{1,6})")
 
 
 def looks_numeric(text: str) -> bool:
     """Whether `text` is a number under either decimal mark."""
     return bool(_ANY_NUMBER.match(text))
+
+
+def looks_measured(text: str) -> bool:
+    """Whether `text` is a number, perhaps with signs round it: ``(1.5)``, ``<0.1``, ``12 %``."""
+    return looks_numeric(text) or bool(_ADORNED.fullmatch(text))
 
 
 def clean(text: str) -> str:

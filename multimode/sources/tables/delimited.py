@@ -21,7 +21,7 @@ from multimode.sources.textfile import open_text
 
 _SEPARATORS = "\t;|,"  # commas last: they also occur within numbers
 _REMARKS = ("#", "```")
-_HEAD_CHARACTERS = 50_000
+_HEAD_CHARACTERS = 12_000
 
 
 def read_delimited(path: Path, options: Options) -> Table:
@@ -29,13 +29,19 @@ def read_delimited(path: Path, options: Options) -> Table:
     with reading(path), open_text(path, options.encoding) as file:
         lines = list(_head(file))
         separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
-        head = [(line, list(map(cells.clean, row))) for line, row in _records(lines, separator)]
+        head = [(line, list(map(str.strip, row))) for line, row in _records(lines, separator)]
     header = find_header(str(path), [row for _, row in head])
-    start, names = head[header]
+    start, names = head[header][0], list(map(cells.clean, head[header][1]))
+    names[0] = names[0].removeprefix("# ")  # as NumPy writes a header
     widths = Counter(len(row) for _, row in head[header + 1 :])
     if not widths:
         raise ValueError(f"{path} has no rows of data.")
     width = widths.most_common(1)[0][0]
+    if width == 1 and len(words := head[-1][1][0].split()) == len(names[0].split()) > 1:
+        raise ValueError(
+            f"{path} seems to have {len(words)} columns with spaces between them. "
+            "Separate them with commas, semicolons or tabs."
+        )
 
     def body() -> Iterator[tuple[int, list[str]]]:
         with reading(path), open_text(path, options.encoding) as file:

@@ -50,9 +50,12 @@ def refuse_summary(table: Table) -> Table:
 
 
 def _is_scale(names: Sequence[str]) -> bool:
-    """Whether numbers run one way, as wavelengths and years do and measurements seldom do."""
+    """Whether numbers advance steadily, as wavelengths and years do and measurements seldom do."""
     try:
         steps = [b - a for a, b in pairwise(float(name.replace(",", ".")) for name in names)]
     except ValueError:
         return False
-    return len(steps) > 1 and (min(steps) > 0 or max(steps) < 0)
+    if len(steps) < 2 or min(steps) <= 0 <= max(steps):
+        return False
+    sizes = list(map(abs, steps))
+    return len(steps) > 6 or max(sizes) < 1.2 * min(sizes)  # a few may be in order by chance

@@ -49,6 +49,8 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
     check_expanded(table.name, shape)
     check_fits(table.name, prod(shape) * values.itemsize)
     _refuse_misspelt(table, modes, rows)
+    if given is None:
+        _refuse_stray(table, modes, rows)
     flat = _positions(list(modes.values()))
     if repeat := first_repeat(flat, prod(shape)):
         if table.options.combine is None:
@@ -76,7 +78,7 @@ def _one(table: Table, variable: str) -> int:
 
 def _value_column(table: Table, columns: list[int], may_be_labels: bool) -> int:
     """The only numeric column or, where labels are numbers too, the one that labels nothing."""
-    numeric = [index for index in columns if table.is_numeric(index)]
+    numeric = [index for index in columns if table.is_numeric(index, cells.looks_measured)]
     if len(numeric) > 1 and may_be_labels:
         # Labels recur, so values are the most varied column; failing that, counts come last.
         head = {index: table.columns[index][:20_000] for index in numeric}
@@ -156,6 +158,25 @@ def _refuse_misspelt(table: Table, modes: dict[int, Mode], rows: Array) -> None:
                     f"is spelt {str(labels[places[usual[0]]])!r} elsewhere. Spell it one way, or "
                     "rename one if they differ."
                 )
+
+
+def _refuse_stray(table: Table, modes: dict[int, Mode], rows: Array) -> None:
+    """Refuse a label that one row bears, if that row is all that another label's slice lacks."""
+    size = prod(len(labels) for labels, _ in modes.values())
+    for index, (labels, places) in modes.items():
+        full = size // len(labels)
+        if len(labels) < 3 or full < 4 or len(rows) != size - full:
+            continue
+        counts = np.bincount(places)
+        stray, usual = counts.argsort()[:2]
+        pair = (places == stray) | (places == usual)
+        rest = [(m[0], m[1][pair]) for other, m in modes.items() if other != index]
+        if (counts[stray], counts[usual]) == (1, full - 1) and _identify(rest):
+            raise ValueError(
+                f"{table.where(index, int(rows[(places == stray).argmax()]))}: no other row has "
+                f"{str(labels[stray])!r}, and this is the one row that {str(labels[usual])!r} "
+                "lacks. Correct the label or, if it is right, name the modes with dims= (--dims)."
+            )
 
 
 def _positions(modes: Sequence[Mode]) -> Array:

@@ -85,8 +85,8 @@ class Table:
             )
         return values
 
-    def is_numeric(self, index: int) -> bool:
-        """Whether most of a column's filled cells are numbers."""
+    def is_numeric(self, index: int, test: Callable[[str], bool] = cells.looks_numeric) -> bool:
+        """Whether most of a column's filled cells are numbers, or text that passes `test`."""
         column = self.columns[index]
         if not cells.is_text(column):
             return is_number_type(column.type)
@@ -95,7 +95,7 @@ class Table:
             if sample.cast(pa.float64()).null_count < len(sample):
                 return True
         texts = cells.plain(sample).drop_null() or cells.plain(column).drop_null()[:_SAMPLE_ROWS]
-        return 2 * sum(map(cells.looks_numeric, texts.to_pylist())) > len(texts)
+        return 2 * sum(map(test, texts.to_pylist())) > len(texts)
 
     def factorize(self, index: int, rows: Array | None = None) -> tuple[Array, Array]:
         """A column's sorted distinct labels, and each row's place among them; -1 for none.
@@ -153,6 +153,8 @@ class Table:
         present = ~cells.to_numpy(distinct.is_null(nan_is_null=True))
         if not cells.is_text(distinct):
             return _simplest(cells.to_numpy(distinct.filter(present))), present
+        if _are_codes(distinct):
+            return as_coordinate(cells.to_numpy(distinct.drop_null())), present
         with suppress(pa.ArrowInvalid):  # long identifiers would lose digits as floats
             return cells.to_numpy(distinct.drop_null().cast(pa.int64())), present
         texts = np.array([cells.clean(text or "") for text in distinct.to_pylist()], dtype=str)
@@ -213,6 +215,13 @@ def as_floats(column: Column) -> Array:
     """A column as float32 if it is that, else as float64; nulls become NaN."""
     single = pa.types.is_float32(column.type)
     return cells.to_numpy(column if single else column.cast(pa.float64(), safe=False))
+
+
+def _are_codes(texts: Column) -> bool:
+    """Whether all are digits padded to one width, like ``007``, whose zeros are part of them."""
+    padded = pc.any(pc.match_substring_regex(texts, r"^0\d")).as_py()
+    digits = padded and pc.all(pc.ascii_is_decimal(texts)).as_py()
+    return bool(digits) and pc.count_distinct(pc.binary_length(texts)).as_py() == 1
 
 
 def _loosely(name: str) -> str:

@@ -54,17 +54,17 @@ def _read_sheet(path: Path, name: str | None, *, data_only: bool) -> list[Row]:
             for sheet in sheets.values():
                 sheet.reset_dimensions()  # some programs declare them wrongly
             if name is None and len(sheets) > 1:
-                sheets = {
-                    title: sheet
-                    for title, sheet in sheets.items()
-                    if sheet.sheet_state == "visible" and any(map(_is_filled, sheet.values))
-                }
+                sheets = {key: sheet for key, sheet in sheets.items() if _is_data(sheet)} or sheets
             if name in sheets or (name is None and len(sheets) == 1):
                 return list(map(tuple, sheets[name or next(iter(sheets))].values))
-    if not sheets:
-        raise ValueError(f"{path} is empty.")
     problem = "has several sheets" if name is None else f"has no sheet {name!r}"
     raise ValueError(f"{path} {problem}; give sheet= (--sheet). {suggestion(name or '', sheets)}")
+
+
+def _is_data(sheet: Any) -> bool:
+    """Whether a sheet shows numbers, which one of notes does not."""
+    texts = (str(cell).strip() for row in sheet.values for cell in row)
+    return sheet.sheet_state == "visible" and any(map(cells.looks_measured, texts))
 
 
 def _column(values: list[Any]) -> cells.Column:
