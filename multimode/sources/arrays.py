@@ -32,7 +32,7 @@ class ArraySource(Source):
         super().__init__(array.shape, dtype, name=name, layout=layout, labels=labels)
 
     def read(self, ranges: Ranges) -> Array:
-        block = self.array[(*ranges, ...)]
+        block = self.array[ranges or ...]
         return np.ma.filled(block.astype(self.dtype), np.nan) if self.masked else block
 
     def read_bytes(self, extents: Shape) -> int:

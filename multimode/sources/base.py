@@ -119,4 +119,4 @@ def tiles(ranges: Ranges, tile: Sequence[int]) -> list[tuple[Shape, Ranges, Rang
         shifted = slice(span.start - first * step, span.stop - first * step)
         met = overlaps([step] * (stop - first), shifted)
         axes.append([(first + index, inside, within) for index, inside, within in met])
-    return [tuple(zip(*parts, strict=True)) or ((), (), ()) for parts in product(*axes)]  # type: ignore[misc]
+    return [tuple(zip(*parts, strict=True)) or ((), (), ()) for parts in product(*axes)]

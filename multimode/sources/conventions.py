@@ -54,7 +54,7 @@ class Packing:
             low = high = []
         self.low, self.high = as_stored(low), as_stored(high)
         self.changes = bool(self.missing or low or high or self.scale != 1 or self.offset != 0)
-        self.dtype = self.stored
+        self.dtype: np.dtype[Any] = self.stored
         if self.changes:
             exact = packed or signed.kind in "fc"
             self.dtype = np.result_type(
@@ -63,10 +63,10 @@ class Packing:
 
     def unpack(self, stored: Array) -> Array:
         """The values of a block that was just read, and that may be overwritten."""
-        stored = stored.view(self.stored.newbyteorder(stored.dtype.byteorder))
+        stored = np.asarray(stored.view(self.stored.newbyteorder(stored.dtype.byteorder)))
         if not self.changes:
             return stored
-        values = stored.astype(self.dtype, copy=not stored.flags.writeable)
+        values: Array = stored.astype(self.dtype, copy=not stored.flags.writeable)
         tests = ((np.equal, self.missing), (np.less, self.low), (np.greater, self.high))
         for test, bounds in tests:
             for bound in bounds:
@@ -97,7 +97,8 @@ class UnpackedSource(Source):
         return self.packing.unpack(self.stored.read(ranges))
 
     def read_bytes(self, extents: Shape) -> int:
-        return self.stored.read_bytes(extents) + prod(extents) * (self.dtype.itemsize + 2)
+        cast = self.dtype.itemsize * (self.dtype != self.stored.dtype)
+        return self.stored.read_bytes(extents) + prod(extents) * (cast + 2)  # and two masks
 
 
 def unpacked(stored: Source, attributes: Attributes) -> Source:

@@ -19,6 +19,8 @@ from multimode.support.types import Array, Ranges, Shape, extents
 
 _LIBRARY = threading.RLock()
 """The netCDF library is not safe to enter from two threads, even for different files."""
+_OPENING = 9 * 10**6
+"""Bytes that the library takes to open a file: it reads the first 4 MiB and copies them."""
 
 
 class NetCDFSource(Source):
@@ -46,7 +48,9 @@ class NetCDFSource(Source):
     def read_bytes(self, extents: Shape) -> int:
         chunk = prod(map(max, self.chunks)) if self.chunks else 0
         # netCDF4 reads into one array and copies that into another.
-        return super().read_bytes(extents) + (prod(extents) + chunk) * self.dtype.itemsize
+        return (
+            super().read_bytes(extents) + (prod(extents) + chunk) * self.dtype.itemsize + _OPENING
+        )
 
 
 @contextmanager

@@ -42,7 +42,7 @@ class RawSource(Source):
             with reading(self.name), self.path.open("rb") as file:
                 for position, run in zip(positions, runs, strict=True):
                     file.seek(position)
-                    if file.readinto(run) < run.size:
+                    if file.readinto(run.data) < run.size:
                         raise ReadError(f"{self.name} is truncated: it shrank while being read.")
         return block.transpose(self.layout)
 

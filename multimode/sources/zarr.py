@@ -40,7 +40,7 @@ class ZarrSource(Source):
     def __init__(self, array: Any, name: str, absent: str | None = "fill") -> None:
         check_chunks(name, array.shape, array.chunks)
         self.reader, self.absent = chunk_reader(array), absent
-        self.chunk_bytes = prod(array.chunks) * array.dtype.itemsize
+        self.chunk_bytes: int = prod(array.chunks) * array.dtype.itemsize
         self.threads = _MOST_THREADS  # they mostly wait for a remote store
         if self.reader.folder:
             worth = self.chunk_bytes >= _WORTH_A_THREAD
@@ -164,7 +164,7 @@ def _entry(key: str, array: Any, name: str, absent: str | None, auxiliary: bool)
                 attributes["_FillValue"] = np.frombuffer(base64.b64decode(marker), "<f8")
         elif "_ARRAY_DIMENSIONS" in attributes and fill:  # in format 2; a fill of 0 is a default
             attributes.setdefault("_FillValue", fill)
-        markers = [attributes.get(key) for key in ("_FillValue", "missing_value")]
+        markers = [attributes.get(key, ()) for key in ("_FillValue", "missing_value")]
         declared = fill is not None and (fill != fill or any(fill in np.ravel(m) for m in markers))
         stored = ZarrSource(array, name, "fill" if declared else absent)
         stored.check_last_chunk()

@@ -9,7 +9,7 @@ from os import SEEK_END, SEEK_SET
 from pathlib import Path
 from typing import Any, Literal
 
-import numcodecs
+import numcodecs  # type: ignore[import-untyped]
 import numpy as np
 from zarr import Array as ZarrArray
 from zarr import AsyncArray
@@ -89,7 +89,7 @@ class DirectReader(ChunkReader):
                 raise ValueError("its length is not the one that it declares")
             data = codec.decode(data)
         values = np.frombuffer(data, self.stored).reshape(self.shape, order=self.order)
-        return values[(*inside, ...)]
+        return np.asarray(values[inside])
 
     def _packed(self, index: Shape, tables: dict[str, Any]) -> Array | None:
         key = self.key(index)

@@ -152,7 +152,7 @@ def _refuse_misspelt(table: Table, modes: dict[int, Mode], rows: Array) -> None:
             found = [
                 _positions([(m[0], m[1][some]) for m in rest]) for some in (rare, usual) if rest
             ]
-            if rest and not np.isin(*found).any():
+            if rest and not np.isin(found[0], found[1]).any():
                 raise ValueError(
                     f"{table.where(index, int(rows[rare[0]]))}: {str(labels[places[rare[0]]])!r} "
                     f"is spelt {str(labels[places[usual[0]]])!r} elsewhere. Spell it one way, or "

@@ -56,7 +56,7 @@ class ParquetSource(Source):
     def read_bytes(self, extents: Shape) -> int:
         batch = max(self.groups) * min(extents[1], self._batch_columns())
         # A batch is held packed and unpacked, beside the one before and a converted column.
-        return prod(extents) * self.dtype.itemsize + 5 * 8 * batch
+        return prod(extents) * self.dtype.itemsize + 7 * 8 * batch
 
     def _batch_columns(self) -> int:
         return max(1, _BATCH_CELLS // max(self.groups))
