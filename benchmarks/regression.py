@@ -55,11 +55,7 @@ def contenders(X, Y, held_out):
     return ours, {"scikit-learn Ridge + SVD": Contender(lambda: ridge_then_svd(X, Y), error)}
 
 
-def tall(bench):
-    n, p, q = bench.shape(200_000, 200, 100)
-    case = f"tall {n}×{p} → {q}"
-    if not bench.wants("regression", case):
-        return
+def tall(bench, case, n, p, q):
     draw = planted(bench.rng(), p, q)
     X, Y = draw(n)
     ours, peers = contenders(X, Y, draw(2000))
@@ -72,11 +68,7 @@ def tall(bench):
         bench.check("regression", f"{case}, 5-fold {name}", ratio, "× one fit", at_most=2)
 
 
-def wide(bench):
-    n, p, q = bench.shape(200, 50_000, 20)
-    case = f"wide {n}×{p} → {q}"
-    if not bench.wants("regression", case):
-        return
+def wide(bench, case, n, p, q):
     draw = planted(bench.rng(), p, q)
     X, Y = draw(n)
     ours, peers = contenders(X, Y, draw(50))
@@ -87,11 +79,7 @@ def wide(bench):
     bench.compare("regression", case, ours(rank=RANK, alpha=1.0), peers)
 
 
-def on_disk(bench):
-    n, p, q, step = 6_250_000, 200, 20, 50_000
-    case = f"10 GB file {n}×{p} → {q}"
-    if not bench.wants("regression", case):
-        return
+def on_disk(bench, case, n, p, q, step=50_000):
     draw = planted(bench.rng(), p, q)
     with bench.scratch() as folder:
         paths = folder / "X.npy", folder / "Y.npy"
@@ -110,7 +98,13 @@ def on_disk(bench):
 
 
 def run(bench):
-    tall(bench)
-    wide(bench)
+    cases = [
+        ("tall", tall, bench.shape(200_000, 200, 100)),
+        ("wide", wide, bench.shape(200, 50_000, 20)),
+    ]
     if bench.large:
-        on_disk(bench)
+        cases.append(("10 GB file", on_disk, (6_250_000, 200, 20)))
+    for name, time_it, (n, p, q) in cases:
+        case = f"{name} {n}×{p} → {q}"
+        if bench.wants("regression", case):
+            time_it(bench, case, n, p, q)

@@ -13,7 +13,7 @@ from multimode.backends import NUMPY, Axes, Backend, Kernel
 from multimode.kernels.triangular import r_factor
 from multimode.support.types import Array, Block, Ranges, Shape
 
-TILE_ENTRIES = 2**20
+TILE_ENTRIES = 2**21
 """How much of a block is shifted and factored at a time."""
 
 

@@ -11,9 +11,11 @@ from math import prod
 import numpy as np
 
 from multimode.backends import NUMPY, Backend, Kernel, Part
-from multimode.kernels.moments import TILE_ENTRIES, check_finite
+from multimode.kernels.moments import check_finite
 from multimode.kernels.triangular import r_factor
 from multimode.support.types import Array, Block, Ranges, Shape
+
+BLOCK_ENTRIES = 2**19
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class _OverFeatures(Kernel):
 
     def __init__(self, shape: Shape, shifted: bool) -> None:
         self.shape, self.shifted = shape, shifted
-        self.block_bytes = 8 * max(TILE_ENTRIES // 2, 4 * shape[0] ** 2)
+        self.block_bytes = 8 * max(BLOCK_ENTRIES, 4 * shape[0] ** 2)
 
     def matrix(self, ops: Backend, block: Block) -> Block:
         block = block - block[:1, ...] if self.shifted else block

@@ -9,6 +9,7 @@ from itertools import chain
 from math import prod
 
 import numpy as np
+from scipy.special import stdtrit
 
 from multimode.backends import Tensor
 from multimode.kernels.moments import GroupedMoments, GroupMoments, Moments
@@ -29,10 +30,14 @@ SMALL = 500
 
 @dataclass(frozen=True)
 class Search:
-    """What is to be chosen: a `rank` or its rule, among `alphas` or, if None, a grid of them."""
+    """What is to be chosen: a `rank` or its rule, among `alphas` or, if None, a grid of them.
+
+    The samples count as `independent` unless a splitter says how they hang together.
+    """
 
     rank: int | str | None
     alphas: Array | None
+    independent: bool
 
     @property
     def cross_validates(self) -> bool:
@@ -120,10 +125,27 @@ def _choose(problem: Problem, search: Search, dampings: Array, errors: Array | N
     elif search.rank not in (None, "auto"):
         ranks = np.array([trace_path(problem, one, None)[1][search.rank] for one in dampings])
     if errors is not None:
-        scores = means[np.arange(len(ranks)), ranks - 1]
-        best = int((scores <= scores.min() + TIE * problem.variance).argmax())
+        best = _best_damping(problem, search, dampings, errors[:, np.arange(len(ranks)), ranks - 1])
     path, _ = trace_path(problem, dampings[best], None if errors is None else errors[:, best])
     with np.errstate(over="ignore"):
         alphas = dampings**2 * problem.weight if search.alphas is None else search.alphas
     predictor = problem.solve(dampings[best])
     return Fit(predictor, path, int(ranks[best]), float(alphas[best]), alphas, means)
+
+
+def _best_damping(problem: Problem, search: Search, dampings: Array, errors: Array) -> int:
+    """The index of the penalty to use, from held-out errors of shape (folds, dampings).
+
+    A few folds of few samples often cannot tell apart penalties that are orders of magnitude
+    apart, and their minimum is then luck. So on the automatic grid, generalised cross-validation,
+    which uses all the samples, decides among those that a paired t-test at 95 % leaves standing.
+    """
+    errors = errors / (problem.variance or 1)
+    means = errors.mean(axis=0)
+    best = int((means <= means.min() + TIE).argmax())
+    if search.alphas is not None or not search.independent:
+        return best
+    excess, n_folds = errors - errors[:, [best]], len(errors)
+    margin = stdtrit(n_folds - 1, 0.975) * excess.std(axis=0, ddof=1) / np.sqrt(n_folds)
+    standing = np.flatnonzero(excess.mean(axis=0) <= margin)
+    return int(min(standing, key=lambda index: problem.ridge_gcv(dampings[index])))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from multimode.regression.problem import Problem
+from multimode.regression.problem import NO_FREEDOM, Problem
 from multimode.support.types import Array
 
 RULES = ("auto", "cliff", "bic", "gcv")
@@ -69,7 +69,7 @@ def trace_path(
     spare = np.maximum(1 - freedom / cells, 0)
     # Rounding must not decide between ranks that fit exactly.
     rounding = max(ROUNDING * problem.variance, np.finfo(float).tiny)
-    floored, free = np.maximum(train, rounding), spare > 1e-9
+    floored, free = np.maximum(train, rounding), spare > NO_FREEDOM
     gcv = np.divide(floored, spare**2, out=np.full(len(ranks), np.inf), where=free)
     bic = np.where(free, cells * np.log(floored) + np.log(cells) * freedom, np.inf)
 

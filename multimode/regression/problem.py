@@ -22,6 +22,9 @@ PER_DECADE = 2
 
 MOST_PENALTIES = 40
 
+NO_FREEDOM = 1e-9
+"""A model that leaves a smaller share of the degrees of freedom interpolates."""
+
 
 @dataclass(frozen=True)
 class Form:
@@ -117,7 +120,14 @@ class Problem:
 
     def effective_features(self, damping: float) -> float:
         """The trace of the ridge smoother: without a penalty, the rank of X."""
-        return _squares(self._shares(damping))
+        return float(_squares(self._shares(damping)))
+
+    def ridge_gcv(self, damping: float) -> float:
+        """The generalised cross-validation error at full rank: about that of leave-one-out."""
+        spare = 1 - (self.effective_features(damping) + self.form.intercept) / self.count
+        lost = (damping / np.hypot(self.values, damping))[:, None] ** 2 * self.explained
+        error = (self.unexplained + _squares(lost)) / self.n_outputs
+        return float(error / spare**2) if spare > NO_FREEDOM else np.inf
 
     def _errors(
         self, x: Array, y: Array, beyond: float, damping: float, exact: bool = False

@@ -106,7 +106,7 @@ class ReducedRankRegression(
 
         `sample_weight` has one weight per sample, and `groups` goes to the splitter.
         """
-        search = settings.search(self.rank, self.alpha)
+        search = settings.search(self.rank, self.alpha, self.cv)
         x, targets = self._sources(X, y, reset=True)
         data = inputs.gather(x, targets, sample_weight, self.backend, self.progress)
         batches: Iterable[Any] = [Consecutive(x.shape[0], 1)]
@@ -126,7 +126,7 @@ class ReducedRankRegression(
 
         Only the folds differ: `cv` must be a count, and each batch is dealt out among them.
         """
-        search, first = settings.search(self.rank, self.alpha), not hasattr(self, "_fit")
+        search, first = settings.search(self.rank, self.alpha, self.cv), not hasattr(self, "_fit")
         n_folds = settings.fold_count(self.cv) if search.cross_validates else 1
         earlier, seen = (GroupedMoments(), 0) if first else (self._moments, self.n_samples_seen_)
         if earlier is None or (earlier and self._n_folds != n_folds):
@@ -178,8 +178,8 @@ class ReducedRankRegression(
     def _sources(self, X: Any, y: Any, reset: bool) -> tuple[Source, Source]:
         if y is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        if reset:
-            vars(self).pop("_fit", None)  # or a failure would leave it with the new names
+        if reset and hasattr(self, "_fit"):
+            del self._fit  # or a failure would leave it with the new names
         return self._features(X, reset), inputs.as_samples(y, "y")
 
     def _features(self, X: Any, reset: bool) -> Source:
@@ -197,7 +197,7 @@ class ReducedRankRegression(
 
     def _describe(self, data: inputs.Data, target_names: Any, n_samples: int) -> None:
         self._x_shape, self._y_shape, self._dtype = data.x.shape[1:], data.y.shape[1:], data.dtype
-        validated = settings.search(self.rank, self.alpha).cross_validates
+        validated = settings.search(self.rank, self.alpha, self.cv).cross_validates
         self._n_folds = self.cv if validated and settings.is_count(self.cv) else 1
         self.n_features_in_, self.n_samples_seen_ = prod(self._x_shape), n_samples
         self.target_names_ = target_names

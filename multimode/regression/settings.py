@@ -18,7 +18,7 @@ from multimode.support.types import Shape
 WEIGHTINGS = ("identity", "inverse-covariance")
 
 
-def search(rank: Any, alpha: Any) -> Search:
+def search(rank: Any, alpha: Any, cv: Any) -> Search:
     if isinstance(rank, str):
         check_choice("rank", rank, RULES)
     elif rank is not None:
@@ -27,11 +27,11 @@ def search(rank: Any, alpha: Any) -> Search:
         alpha = "auto" if rank == "auto" else 0
     if isinstance(alpha, str):
         check_choice("alpha", alpha, ["auto"])
-        return Search(rank, None)
+        return Search(rank, None, is_count(cv))
     alphas = [check_nonnegative("alpha", one) for one in np.ravel(np.array(alpha, dtype=object))]
     if not alphas:
         raise ValueError(f"alpha={alpha!r}: give at least one penalty.")
-    return Search(rank, np.array(alphas))
+    return Search(rank, np.array(alphas), is_count(cv))
 
 
 def form(x_shape: Shape, fit_intercept: Any, weighting: str) -> Form:
