@@ -18,7 +18,7 @@ from .algebra import (
     trace,
     unfold,
 )
-from .api import cp, decompose, hosvd, list_decompositions, load, plan, register, tt, tucker
+from .api import cp, decompose, hosvd, list_decompositions, load, register, tt, tucker
 from .backends import (
     Backend,
     Kernel,
@@ -30,6 +30,8 @@ from .backends import (
     Transform,
 )
 from .backends.dask_backend import DaskBackend
+from .decompositions.planning import plan
+from .decompositions.traits import traits
 from .models import CP, Model, Report, TensorTrain, Tucker
 from .regression.embedding import embed
 from .regression.reduced_rank import ReducedRankRegression
@@ -90,6 +92,7 @@ __all__ = [
     "symmetrize",
     "testing",
     "trace",
+    "traits",
     "tt",
     "tucker",
     "unfold",

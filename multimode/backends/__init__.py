@@ -4,7 +4,7 @@
 """
 
 from multimode.backends.base import Backend
-from multimode.backends.choice import BackendLike, as_tensors, choose
+from multimode.backends.choice import BackendLike, as_tensors, choose, loaded
 from multimode.backends.kernel import CACHE_BYTES, Axes, Kernel, Together, Transform
 from multimode.backends.numpy_backend import NUMPY, NumPyBackend
 from multimode.backends.results import Part
@@ -26,4 +26,5 @@ __all__ = [
     "Transform",
     "as_tensors",
     "choose",
+    "loaded",
 ]

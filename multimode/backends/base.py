@@ -16,15 +16,12 @@ from multimode.backends.job import Job
 from multimode.backends.kernel import Kernel, Transform
 from multimode.backends.planner import Blocking, Planner
 from multimode.backends.results import only, total
-from multimode.backends.tensor import Tensor
+from multimode.backends.tensor import SMALL, Tensor
 from multimode.backends.views import Call, Mapped
 from multimode.support.blas import serial_blas
 from multimode.support.memory import ALWAYS_FITS, available_memory, check_fits
 from multimode.support.progress import Bar
 from multimode.support.types import Array, Block, Shape, full_ranges
-
-ONE_BLOCK = 2**18
-"""Entries up to which an array in memory is one block: cutting it would cost more than it gains."""
 
 
 class Backend(ABC):
@@ -40,14 +37,17 @@ class Backend(ABC):
         What reports call it.
     workers
         How many blocks may be worked on at once, in threads.
+    loads_files
+        Whether a fit first loads a file that fits in memory, rather than read it in every pass.
     """
 
     name: str
     workers: int = 1
+    loads_files: bool = True
 
     @abstractmethod
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
-        """A NumPy array or one of this backend's, as this backend's of `dtype`; a view if it can."""
+        """A NumPy array or one of this backend's, as this backend's of `dtype`; best a view."""
 
     @abstractmethod
     def like(self, array: Array, block: Block) -> Block:
@@ -120,7 +120,7 @@ class Backend(ABC):
         return result
 
     def map(self, transform: Transform, *tensors: Tensor, dtype: Any = None) -> Tensor:
-        """The result of `transform` as a lazy tensor: of `dtype`, or of the operands' common one."""
+        """The result of `transform` as a lazy tensor: of `dtype`, or the operands' common one."""
         return tensors[0].derive(Mapped(transform, [tensor.view for tensor in tensors], dtype))
 
     def persist(self, tensor: Tensor) -> Tensor:
@@ -187,13 +187,13 @@ class Backend(ABC):
         return NumPyBackend()
 
     def _collects_whole(self, tensor: Tensor) -> bool:
-        leaves = [leaf for leaf in tensor.view.leaves if prod(leaf.shape) > ONE_BLOCK]
+        leaves = [leaf for leaf in tensor.view.leaves if prod(leaf.shape) > SMALL]
         return tensor.resident and all(leaf.dtype == leaf.source.dtype for leaf in leaves)
 
     def _is_one_block(self, call: Call) -> bool:
         sources = [leaf.source for leaf in call.leaves]
         size = max(prod(call.shape), *(prod(source.shape) for source in sources))
-        return size <= ONE_BLOCK and all(source.resident for source in sources)
+        return size <= SMALL and all(source.resident for source in sources)
 
     def _run(self, job: Job, title: str, progress: bool | None) -> Any:
         if self._is_one_block(job.call):
@@ -201,6 +201,9 @@ class Backend(ABC):
         blocking = self.blocking(job.call)
         with Bar(progress and None, desc=title, total=blocking.n_blocks, unit="block") as bar:
             return total(self.visit(job, blocking, bar.advance))
+
+    def __deepcopy__(self, memo: Any) -> Backend:
+        return self  # a handle on resources, and scikit-learn copies an estimator's parameters
 
     def __repr__(self) -> str:
         return f"<{self.name} backend>"

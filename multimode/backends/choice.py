@@ -10,9 +10,10 @@ from multimode.backends.numpy_backend import NUMPY
 from multimode.backends.tensor import Tensor
 from multimode.backends.tensorly_backend import ENGINES
 from multimode.backends.views import Stored, working_dtype
-from multimode.sources import DaskSource, ForeignSource, Source, as_source
+from multimode.sources import ArraySource, DaskSource, ForeignSource, Source, as_source
 from multimode.support.memory import ALWAYS_FITS, available_memory
 from multimode.support.text import format_bytes
+from multimode.support.types import full_ranges
 
 BackendLike = Backend | str
 
@@ -54,6 +55,18 @@ def as_tensors(
     chosen = choose(backend, sources).backend
     monitor = Monitor(progress=progress, source=sources[0])
     return [Tensor(Stored(source, dtype), chosen, monitor, source.labels) for source in sources]
+
+
+def loaded(tensor: Tensor) -> Tensor:
+    """One of `as_tensors`' results, read into memory if its backend does that for many passes."""
+    (leaf,) = tensor.view.leaves
+    source, monitor = leaf.source, tensor.monitor
+    if source.resident or not (tensor.backend.loads_files and fits_in_memory([source])):
+        return tensor
+    held = ArraySource(source.read(full_ranges(source.shape)), source.labels, source.name)
+    if monitor.source is source:
+        monitor.source = held
+    return tensor.replace(view=Stored(held, tensor.dtype))
 
 
 def fits_in_memory(sources: Sequence[Source]) -> bool:

@@ -41,6 +41,7 @@ class DaskBackend(NumPyBackend):
     """
 
     name = "dask"
+    loads_files = False
 
     def __init__(self, client: Any = None, memory: int | str | None = None) -> None:
         super().__init__()

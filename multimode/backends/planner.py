@@ -159,7 +159,7 @@ class Planner:
 
 
 def cut(size: int, extent: int, grid: Grid, workers: int = 1) -> list[slice]:
-    """Ranges of at most `extent` that cover `size`, and end on the edges of chunks if it has any."""
+    """Ranges of at most `extent` that cover `size`, and end on the edges of any chunks."""
     if grid is None:
         count = ceil(size / extent)
         if count > 1:  # the same number for each worker

@@ -19,6 +19,9 @@ from multimode.support.types import Array, Shape
 if TYPE_CHECKING:
     from multimode.backends.base import Backend
 
+SMALL = 2**18
+"""Entries up to which an array is best left to NumPy, in one block."""
+
 
 @dataclass(eq=False)
 class Tensor:
@@ -84,7 +87,9 @@ class Tensor:
 
     def persist(self) -> Tensor:
         """This tensor computed and kept, if the budget has room for it; or else itself."""
-        return self.backend.persist(self) if self.affords(self.nbytes) else self
+        if not self.affords(self.nbytes):
+            return self
+        return self.local(self.to_numpy()) if self.size <= SMALL else self.backend.persist(self)
 
     def to_numpy(self) -> Array:
         """All the values, for a tensor that is small. Do not write to them."""

@@ -21,7 +21,7 @@ def adjoint(ops: Backend, matrix: Block) -> Block:
 
 
 def unfolding(ops: Backend, block: Block, modes: Sequence[int]) -> Block:
-    """`block` as a matrix with `modes` on the rows, and its columns in whatever order is cheapest."""
+    """`block` as a matrix with `modes` on the rows, and its columns in the cheapest order."""
     layout = ops.layout(block)
     others = [mode for mode in layout if mode not in modes]
     rows = prod(block.shape[mode] for mode in modes)

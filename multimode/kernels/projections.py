@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from math import prod
 
-from multimode.backends import Axes, Backend, Kernel, Part, Transform
+import numpy as np
+
+from multimode.backends import NUMPY, Axes, Backend, Kernel, Part, Transform
 from multimode.kernels.blocks import cheapest_order, contract, multiply_all
 from multimode.support.types import Array, Block, Ranges, Shape
 
@@ -26,7 +28,7 @@ class ModeProducts(Transform):
 
 
 class MergeModes(Transform):
-    """Sums the neighbouring `modes` against `small`, (r, *their sizes), leaving one mode of size r."""
+    """Sums `modes` against `small`, (r, *their sizes); a mode of size r takes the first's place."""
 
     def __init__(self, small: Array, modes: Axes) -> None:
         self.small, self.modes = small, modes
@@ -39,7 +41,8 @@ class MergeModes(Transform):
         return ops.transpose(product, [*range(1, at + 1), 0, *range(at + 1, product.ndim)])
 
     def output(self, n_axes: int) -> Axes:
-        return (*range(self.modes[0]), -1, *range(self.modes[-1] + 1, n_axes))
+        later = (axis for axis in range(self.modes[0], n_axes) if axis not in self.modes)
+        return (*range(self.modes[0]), -1, *later)
 
 
 class AllButOne(Kernel):
@@ -79,6 +82,14 @@ class AllButOne(Kernel):
             len(self.matrices[mode]) if mode in self.matrices and mode != kept else size
             for mode, size in enumerate(extents)
         )
+
+
+def expand(core: Array, bases: Mapping[int, Array], ranges: Ranges) -> Array:
+    """The block at `ranges` of `core` ×ₙ `bases`[n]."""
+    rows = {mode: basis[ranges[mode]] for mode, basis in bases.items()}
+    part = core[tuple(slice(None) if mode in rows else span for mode, span in enumerate(ranges))]
+    dtype = np.result_type(core, *{basis.dtype for basis in bases.values()})
+    return np.asarray(multiply_all(NUMPY, part.astype(dtype, copy=not rows), rows))
 
 
 def _sliced(matrices: Mapping[int, Array], ranges: Ranges) -> dict[int, Array]:

@@ -71,18 +71,17 @@ class CP(Model):
 
         In each mode but the first, a column's largest entry is positive.
         """
-        weights, factors = self.weights, []
-        for factor in self.factors:
-            norms = np.linalg.norm(factor, axis=0)
-            sizes = norms * (phases(factor) if factors else 1)
-            # A column of zeros has no direction, so it takes a neutral one.
-            factors.append(
-                np.where(norms > 0, factor / (sizes + (norms == 0)), len(factor) ** -0.5)
-            )
-            weights = weights * sizes
-        factors[0] = factors[0] * (np.sign(weights) + (weights == 0))
+        norms = [np.sqrt(np.vecdot(factor, factor, axis=0).real) for factor in self.factors]
+        signs = [phases(factor) for factor in self.factors[1:]]
+        weights = self.weights * prod(norms) * prod(signs)
+        signs.insert(0, np.conj(np.sign(weights) + (weights == 0)))
         order = np.argsort(-np.abs(weights), kind="stable")
-        return self.replace(weights=np.abs(weights)[order], factors=[f[:, order] for f in factors])
+        factors = []
+        for factor, norm, sign in zip(self.factors, norms, signs, strict=True):
+            unit = (factor / (np.where(norm > 0, norm, 1) * sign))[:, order]
+            unit[:, norm[order] == 0] = len(unit) ** -0.5  # zeros have no direction of their own
+            factors.append(unit)
+        return self.replace(weights=np.abs(weights)[order], factors=factors)
 
     def to_tucker(self) -> Tucker:
         """The same tensor as a Tucker model."""

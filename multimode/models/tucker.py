@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from multimode.backends import NUMPY
-from multimode.kernels.blocks import multiply_all
+from multimode.kernels.projections import expand
 from multimode.models.arrays import as_array, for_tensorly
 from multimode.models.base import Model
 from multimode.solvers.linalg import phases
@@ -60,9 +59,7 @@ class Tucker(Model):
         return self.core.shape
 
     def decode(self, ranges: Ranges) -> Array:
-        rows = {mode: factor[ranges[mode]] for mode, factor in self.matrices.items()}
-        core = self.core[tuple(slice(None) if m in rows else s for m, s in enumerate(ranges))]
-        return np.asarray(multiply_all(NUMPY, core.astype(self.dtype, copy=not rows), rows))
+        return expand(self.core, self.matrices, ranges)
 
     def scaled(self, factor: float) -> Self:
         spectra = self.singular_values and [values * factor for values in self.singular_values]

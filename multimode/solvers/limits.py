@@ -1,13 +1,14 @@
 """Where to cut a spectrum, given `rank=` and `error=`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from math import prod
+from typing import Any, Literal
 
 import numpy as np
 
 from multimode.support.checks import check_count, check_nonnegative
-from multimode.support.types import Array
+from multimode.support.types import Array, Shape
 
 
 @dataclass
@@ -24,20 +25,23 @@ class Allowance:
         Gives ‖X‖². It is called late, since the first pass over X measures that on its way.
     steps, spent
         The truncations still to come, and what the earlier ones discarded.
+    resolve
+        What must be accurate, at the cost of a second pass if need be.
     """
 
     error: float | None
     squared_norm: Callable[[], float]
-    steps: int
+    steps: int = 1
     spent: float = 0.0
+    resolve: Literal["nothing", "the cut", "every value"] = "the cut"
+
+    def total(self) -> float:
+        """The squared norm that all may discard, less a margin for rounding in the spectra."""
+        return 0.0 if self.error is None else 0.998 * self.error**2 * self.squared_norm()
 
     def share(self) -> float:
         """The squared norm that the next truncation may discard."""
-        if self.error is None:
-            return 0.0
-        # The margin is for rounding in the spectra.
-        left = 0.998 * self.error**2 * self.squared_norm() - self.spent
-        return max(left, 0) / self.steps
+        return max(self.total() - self.spent, 0) / max(self.steps, 1)
 
     def rank(self, squares: Array, cap: int | None = None, unlisted: float = 0.0) -> int:
         """How many to keep of the descending `squares`, besides which `unlisted` is lost."""
@@ -78,3 +82,18 @@ def check_ranks(rank: object, count: int, place: str) -> list[int | None]:
     if len(ranks) != count:
         raise ValueError(f"rank={rank}: give one number, or one for each of the {count} {place}s.")
     return [None if one is None else check_count("rank", one) for one in ranks]
+
+
+def mode_caps(rank: object, modes: Sequence[int], shape: Shape) -> dict[int, int | None]:
+    """`rank` for each of `modes`, clipped to the shorter side of that mode's unfolding."""
+    ranks = check_ranks(rank, len(modes), "mode")
+    return {
+        mode: cap and min(cap, shape[mode], prod(shape) // shape[mode])
+        for mode, cap in zip(modes, ranks, strict=True)
+    }
+
+
+def check_goal(rank: object, error: object) -> None:
+    """Refuse a fit that has neither a rank nor an error to aim at."""
+    if rank is None and error is None:
+        raise ValueError("Give rank=, or error= as the relative error to keep within, or both.")

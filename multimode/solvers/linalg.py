@@ -1,5 +1,6 @@
 """Factorisations of small matrices that do not fail on awkward ones."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,16 @@ def gram_inverse(gram: Array) -> Array:
 
 
 def orthonormal(matrix: Array, columns: int | None = None) -> Array:
-    """Orthonormal columns, the first k of which span the first k of `matrix`; padded to `columns`."""
+    """Orthonormal columns whose first k span the first k of `matrix`; padded to `columns`."""
     if columns is not None and columns > matrix.shape[1]:
         # Householder's QR answers a zero column with a new direction.
         matrix = np.pad(matrix, [(0, 0), (0, columns - matrix.shape[1])])
     return np.linalg.qr(matrix).Q
+
+
+def adjoints(matrices: Mapping[int, Array]) -> dict[int, Array]:
+    """The conjugate transpose of each mode's matrix."""
+    return {mode: matrix.conj().T for mode, matrix in matrices.items()}
 
 
 def gaussian(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

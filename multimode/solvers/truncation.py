@@ -5,7 +5,7 @@ largest only, so where smaller ones matter a second pass recovers the accuracy o
 factorisation. Where both sides are long, a block Krylov iteration forms no Gram matrix at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, prod
 
 import numpy as np
@@ -25,12 +25,14 @@ LONG_SIDE = 2000
 class Spectrum:
     """Left singular `vectors` (rows, k), with at least k descending squared singular values.
 
-    `unlisted` is the sum of the squared singular values that are not in `squares`.
+    Unless they are `complete`, only the first k are accurate, and `unlisted` is the sum of the
+    squares that are left out.
     """
 
     vectors: Array
     squares: Array
     unlisted: float = 0.0
+    complete: bool = True
 
     @property
     def rank(self) -> int:
@@ -51,7 +53,7 @@ class Spectrum:
         """The vectors that `allowance` keeps; arbitrary ones make up a rank that A lacks."""
         rank = min(allowance.rank(self.squares, cap, self.unlisted), len(self.vectors))
         vectors = self.vectors[:, :rank] if rank <= self.rank else orthonormal(self.vectors, rank)
-        return Spectrum(vectors, self.squares, self.unlisted)
+        return replace(self, vectors=vectors)
 
 
 def truncate(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
@@ -80,7 +82,7 @@ def spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance)
     kept = right.cut(cap, allowance).vectors.conj().T
     small = kept.reshape(len(kept), *(tensor.shape[mode] for mode in others))
     product = np.moveaxis(tensor.map(MergeModes(small, others)).to_numpy(), others[0], -1)
-    return Spectrum(orthonormal(double(product).reshape(rows, -1)), right.squares, right.unlisted)
+    return replace(right, vectors=orthonormal(double(product).reshape(rows, -1)))
 
 
 def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
@@ -105,15 +107,20 @@ def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allo
 
 def _resolved(found: Spectrum, cap: int | None, allowance: Allowance, eps: float) -> bool:
     """Whether a Gram matrix's rounding is negligible beside what the cut keeps or discards."""
-    rank = min(allowance.rank(found.squares, cap, found.unlisted), len(found.squares))
-    discarded = found.squares[rank:].sum() + found.unlisted
-    largest, noise = found.squares[0], 1e4 * eps * found.squares[0]
+    squares, noise = found.squares, 1e4 * eps * found.squares[0]
+    if allowance.resolve == "nothing":
+        return True
+    if (
+        allowance.resolve == "every value"
+        and found.complete
+        and squares[-1] < eps**0.4 * squares[0]
+    ):
+        return False
+    rank = min(allowance.rank(squares, cap, found.unlisted), len(squares))
+    discarded, weakest = squares[rank:].sum() + found.unlisted, squares[rank - 1]
     if allowance.error is not None:
         return bool(max(allowance.share(), discarded) >= noise)
-    return bool(
-        found.squares[rank - 1] >= 1e-3 * largest
-        or min(discarded, found.squares[rank - 1] * 10) >= noise
-    )
+    return bool(weakest >= 1e-3 * squares[0] or min(discarded, 10 * weakest) >= noise)
 
 
 def _by_krylov(
@@ -132,7 +139,7 @@ def _by_krylov(
         if rank <= len(captured):
             kept, tail = squares[:rank].sum(), squares[rank:].sum() + unlisted
             if kept - captured[rank - 1] <= 1e-8 * tail + 10 * tensor.eps * kept:
-                return Spectrum(basis @ vectors, squares, unlisted)
+                return Spectrum(basis @ vectors, squares, unlisted, complete=False)
         captured = np.cumsum(squares)
         block = orthonormal(np.hstack([basis, image]))[:, basis.shape[1] :]
     return None

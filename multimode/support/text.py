@@ -1,12 +1,12 @@
 """Wording shared by messages and summaries."""
 
 from collections.abc import Iterable
-from decimal import Decimal
-from difflib import get_close_matches
 
 
 def format_bytes(count: float) -> str:
     """A size in decimal units, such as ``2.15 GB``."""
+    from decimal import Decimal
+
     size = Decimal(int(count))  # a long train's dense size is beyond any float
     for unit in ("B", "kB", "MB", "GB", "TB", "PB"):
         if size < 999.5:
@@ -22,6 +22,8 @@ def format_shape(shape: Iterable[int]) -> str:
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a mistyped `name`, and lists them all."""
+    from difflib import get_close_matches
+
     known = sorted(choices)
     nearest = get_close_matches(name.lower(), known, n=1)
     listing = f"Choose from: {', '.join(known)}."

@@ -1,0 +1,1 @@
+"""CP, Tucker and tensor-train decompositions, and the running of any decomposition."""
