@@ -1,0 +1,6 @@
+"""``python -m multimode``."""
+
+from multimode.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="multimode")
