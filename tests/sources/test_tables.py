@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -150,6 +150,13 @@ def test_columns_may_be_named_by_wavelength(read):
         read(TEXT, columns=["dos"])
 
 
+def test_long_rows_below_an_instruments_settings(read):
+    spectra = np.random.default_rng(0).random((30, 700))
+    preamble = "".join(f"setting{index},{index}\n" for index in range(25))
+    text = pd.DataFrame(spectra).add_prefix("nm").to_csv(index=False)
+    assert_array_equal(read(preamble + text, columns="nm*"), spectra)
+
+
 WRITERS = {
     "x.csv": lambda frame, path: frame.to_csv(path, index=False),
     "x.tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
@@ -187,6 +194,7 @@ def test_round_trip(folder, name, tensor, seed):
     noise=st.sampled_from([*',;"\n\r\t\0#-.²', "", "9" * 30, "e999", "inf"]) | st.text(max_size=3),
     options=st.sampled_from([{}, {"columns": ["dose", "value"]}, {"combine": "mean"}]),
 )
+@example(spelling="midnight", at=186, cut=0, noise="9" * 30, options={})
 def test_damaged_text_is_read_or_refused_by_name(read, spelling, at, cut, noise, options):
     text = SPELLINGS[spelling]
     try:

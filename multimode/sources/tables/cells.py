@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -118,18 +119,22 @@ def _read_dates(texts: Sequence[str], dayfirst: bool) -> list[Any]:
 
 def _parse_date(text: str, dayfirst: bool) -> datetime | None:
     try:
-        date = datetime.fromisoformat(text)
-    except ValueError:
-        parser = require("dateutil.parser", "Reading dates", package="python-dateutil")
-        year_last = bool(_YEAR_LAST.match(text))
-        try:
-            date = parser.parse(text, dayfirst=dayfirst and year_last, default=datetime(1, 1, 1))
-        except (ValueError, OverflowError):
-            return None
-        # dateutil swaps day and month unasked when the order that it was given does not fit.
-        if year_last and int(re.split(r"\D", text)[0]) != (date.day if dayfirst else date.month):
-            return None
-    return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+        date = _as_written(text, dayfirst)
+        return date.astimezone(UTC).replace(tzinfo=None) if date.tzinfo else date
+    except (ValueError, ArithmeticError):
+        return None
+
+
+def _as_written(text: str, dayfirst: bool) -> datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    parser = require("dateutil.parser", "Reading dates", package="python-dateutil")
+    year_last = bool(_YEAR_LAST.match(text))
+    date: datetime = parser.parse(text, dayfirst=dayfirst and year_last, default=datetime(1, 1, 1))
+    # dateutil swaps day and month unasked when the order that it was given does not fit.
+    if year_last and int(re.split(r"\D", text)[0]) != (date.day if dayfirst else date.month):
+        raise ValueError(text)
+    return date
 
 
 def _count(flags: Column) -> int:

@@ -116,13 +116,15 @@ def _filled(column: cells.Column) -> Any:
 
 
 def _head(file: Iterable[str]) -> Iterator[str]:
-    """The first lines, and fewer of them where they are long."""
-    characters = 0
-    for count, line in enumerate(islice(file, HEAD_ROWS)):
+    """The first lines; fewer where they are long, once those well outnumber any short titles."""
+    lengths: list[int] = []
+    for line in islice(file, HEAD_ROWS):
         yield line
-        characters += len(line)
-        if characters > _HEAD_CHARACTERS and len(line) * 4 < characters and count > 4:
-            return
+        lengths.append(len(line))
+        if sum(lengths) > _HEAD_CHARACTERS:
+            longest = max(lengths)
+            if len(lengths) > 5 + 3 * sum(8 * length < longest for length in lengths):
+                return
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
