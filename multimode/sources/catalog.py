@@ -96,8 +96,8 @@ def _choose(file: str, entries: Sequence[Entry], variable: str | None) -> Entry:
     first, *others = likely = [entry for entry in numeric if _standing(entry) == best]
     if others:
         raise ValueError(
-            f"{file} holds several arrays. Choose one with variable={first.name!r} "
-            f"(--variable {first.name}):{_listing(likely)}"
+            f"{file} holds several arrays. Choose one with variable={first.name!r} from:"
+            f"{_listing(likely)}"
         )
     return first
 

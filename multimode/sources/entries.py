@@ -47,7 +47,7 @@ class SparseSource(Source):
             raise ValueError(
                 f"{name}: entries {repeat[0] + 1} and {repeat[1] + 1} are both at "
                 f"{_spell(subscripts[repeat[0]])}. Remove one, or say how to combine repeats: "
-                "combine='sum' (--combine sum)."
+                "combine='sum'."
             )
         self.flat, self.values = combine_entries(flat, values.astype(self.dtype), options.combine)
         self.fill = np.nan if options.absent == "missing" else 0

@@ -74,7 +74,7 @@ def join_sources(parts: Sequence[Source], along: int | str | None, *, sort: bool
     if along is None and len(differing) != 1:
         raise ValueError(
             f"Say along which mode to join {_sketch(first)} and the other files: "
-            f"join={(first.labels.dims or [0])[0]!r} (--join)."
+            f"join={(first.labels.dims or [0])[0]!r}."
         )
     mode = next(iter(differing)) if along is None else first.labels.mode(along, first.ndim)
     for other in differing.keys() - {mode}:

@@ -31,7 +31,7 @@ def reading(name: StrPath) -> Iterator[None]:
     except UnicodeError as error:
         raise DamagedFileError(
             f"Cannot read {name}: its text is not {getattr(error, 'encoding', 'valid')}. Save it "
-            "as UTF-8 or, for a table, give encoding= (--encoding), such as cp1252 or utf-16."
+            "as UTF-8 or, for a table, give encoding=, such as cp1252 or utf-16."
         ) from error
     except Exception as error:  # codecs and parsers raise every kind there is
         cause = str(error).strip().rstrip(".") or type(error).__name__
@@ -99,6 +99,6 @@ def absent_chunks(name: StrPath, which: str, fill: object) -> ReadError:
     """The error for chunks that were never stored, where nothing says what that means."""
     return DamagedFileError(
         f"{name} lacks {which}. Either it was not written or copied in full, or its writer left "
-        f"out chunks that hold only the fill value, {fill}. Give absent='fill' (--absent fill) "
+        f"out chunks that hold only the fill value, {fill}. Give absent='fill' "
         "to read them as that, or absent='missing' to treat their cells as missing."
     )

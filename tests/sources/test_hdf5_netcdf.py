@@ -86,7 +86,7 @@ def test_files_that_do_not_join(tmp_path):
 def test_unlabelled_files_join_where_told(tmp_path):
     for index in (2, 10):
         np.save(tmp_path / f"run{index}.npy", np.asfortranarray(X * index))
-    with pytest.raises(ValueError, match="--join"):
+    with pytest.raises(ValueError, match="join="):
         mm.open(tmp_path / "*.npy")
     assert_array_equal(mm.open(tmp_path / "*.npy", join=1), np.hstack([2 * X, 10 * X]))
 

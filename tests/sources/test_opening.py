@@ -25,7 +25,7 @@ def test_the_one_tensor_needs_no_name(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, r"(?s)--variable a.*a: 2×3×4 float64.*b: 4×3×2 float64"),
+        ({}, r"(?s)variable='a'.*a: 2×3×4 float64.*b: 4×3×2 float64"),
         ({"variable": "c"}, r"(?s)no variable named 'c'.*a: 2×3×4"),
         ({"variable": "a", "dims": ["i", "j"]}, "needs 3 different names"),
         ({"variable": "a", "coords": ["b"]}, "has 3 modes"),

@@ -100,9 +100,9 @@ def test_a_table_as_people_save_it(read, spelling):
         (TEXT.replace("Oslo", "Oslo, Norway", 1), "line 10: 5 cells"),
         (TEXT[:-20], "line 13: 2 cells"),
         (TEXT.replace("1752", '"1752'), "never closed"),
-        (dated(r"\3/\2/\1").replace("20/", "03/"), "--dayfirst"),
-        ("a;b;v\nx;y;1.234\nx;z;2.500\n", "--decimal"),
-        (FRAME.assign(other=np.arange(12) / 7).dropna().to_csv(index=False), "--variable"),
+        (dated(r"\3/\2/\1").replace("20/", "03/"), "dayfirst="),
+        ("a;b;v\nx;y;1.234\nx;z;2.500\n", "decimal="),
+        (FRAME.assign(other=np.arange(12) / 7).dropna().to_csv(index=False), "variable="),
         (BODY, "no header"),
         ("0.12,2.3,3.7\n4,6,5\n", "no header"),
         ("a b v\n1 1 2.5\n", "3 columns with spaces"),
@@ -128,7 +128,7 @@ def test_options_settle_what_a_table_leaves_open(read):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_are_asked_for(read, folder, encoding):
     assert_is_sample(read(TEXT, encoding=encoding))
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         mm.open(folder / "x.csv")
 
 
@@ -216,7 +216,7 @@ def test_a_workbook_with_a_title_dates_and_a_sheet_of_notes(tmp_path):
     assert_is_sample(mm.open(path))
     with pd.ExcelWriter(path, mode="a") as book:
         frame[:4].to_excel(book, sheet_name="more")
-    with pytest.raises(ValueError, match=r"--sheet.*data, more"):
+    with pytest.raises(ValueError, match=r"sheet=.*data, more"):
         mm.open(path)
     assert_is_sample(mm.open(path, sheet="data"))
 

@@ -51,7 +51,7 @@ def test_zeros_stay_zeros_where_the_fill_value_is_zero(tmp_path):
 def test_absent_chunks_need_a_meaning(tmp_path, layout):
     array = zarr.create_array(tmp_path, shape=X.shape, dtype=float, chunks=(2, 8, 4), **layout)
     array[:4] = X[:4]
-    with pytest.raises(ReadError, match=r"lacks chunk \(2, 0, 0\).*--absent fill"):
+    with pytest.raises(ReadError, match=r"lacks chunk \(2, 0, 0\).*absent='fill'"):
         np.asarray(mm.open(tmp_path))
     assert_array_equal(mm.open(tmp_path, absent="fill"), array[...])
     assert_array_equal(as_source(array), array[...])

@@ -107,7 +107,7 @@ def to_dates(texts: Sequence[str], dayfirst: bool | None, where: str) -> Array |
         if one != other:
             raise ValueError(
                 f"{where}: {text!r} is {one:%d %B} or {other:%d %B}. "
-                "Give dayfirst=True or False (--dayfirst, --no-dayfirst)."
+                "Give dayfirst=True or dayfirst=False."
             )
     return coarsest(np.array(readings[0], "datetime64[us]"))
 

@@ -22,8 +22,8 @@ Mode = tuple[Array, Array]
 """A column's distinct labels, and each row's place among them."""
 
 _SAY = (
-    "For a tensor, name the column of values with variable= (--variable) and those of labels "
-    "with dims= (--dims); for a matrix, give columns=."
+    "For a tensor, name the column of values with variable= and those of labels "
+    "with dims=; for a matrix, give columns=."
 )
 
 
@@ -58,7 +58,7 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
             first, second = (table.locate(int(rows[row])) for row in repeat)
             raise ValueError(
                 f"{table.name}: {first} and {second} both give {table.names[value]!r} at {cell}. "
-                "Remove one, or say how to combine repeats: combine='mean' (--combine mean)."
+                "Remove one, or say how to combine repeats: combine='mean'."
             )
         flat, values = combine_entries(flat, values, table.options.combine)
     tensor = np.full(prod(shape), np.nan, values.dtype)
@@ -111,7 +111,7 @@ def _labelled_rows(
             if (stray := (places < 0) & ~np.isnan(values)).any():
                 raise ValueError(
                     f"{table.where(index, int(stray.argmax()))}: the label is missing. Fill it "
-                    "in, remove the row, or leave the column out by giving dims= (--dims)."
+                    "in, remove the row, or leave the column out by giving dims=."
                 )
             complete &= places >= 0
     if np.isnan(values).all():
@@ -175,7 +175,7 @@ def _refuse_stray(table: Table, modes: dict[int, Mode], rows: Array) -> None:
             raise ValueError(
                 f"{table.where(index, int(rows[(places == stray).argmax()]))}: no other row has "
                 f"{str(labels[stray])!r}, and this is the one row that {str(labels[usual])!r} "
-                "lacks. Correct the label or, if it is right, name the modes with dims= (--dims)."
+                "lacks. Correct the label or, if it is right, name the modes with dims=."
             )
 
 

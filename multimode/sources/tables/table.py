@@ -144,7 +144,7 @@ class Table:
             if found := texts.filter(pc.match_substring_regex(texts, doubtful)):
                 raise ValueError(
                     f"{self.where(index)}: the mark in {found[0].as_py()!r} may set off decimals "
-                    "or thousands. Give decimal='.' or decimal=',' (--decimal)."
+                    "or thousands. Give decimal='.' or decimal=','."
                 )
         return cells.to_floats(texts, self.decimal or ".")
 

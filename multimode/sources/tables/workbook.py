@@ -58,7 +58,7 @@ def _read_sheet(path: Path, name: str | None, *, data_only: bool) -> list[Row]:
             if name in sheets or (name is None and len(sheets) == 1):
                 return list(map(tuple, sheets[name or next(iter(sheets))].values))
     problem = "has several sheets" if name is None else f"has no sheet {name!r}"
-    raise ValueError(f"{path} {problem}; give sheet= (--sheet). {suggestion(name or '', sheets)}")
+    raise ValueError(f"{path} {problem}; give sheet=. {suggestion(name or '', sheets)}")
 
 
 def _is_data(sheet: Any) -> bool:
