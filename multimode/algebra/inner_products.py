@@ -6,18 +6,32 @@ from typing import Any
 import numpy as np
 
 from multimode.algebra.contraction import einsum
-from multimode.algebra.operands import Operand, as_operands, as_tensor, total
+from multimode.algebra.factored import chain_inner, is_factored, times_matrices
+from multimode.algebra.mode_products import multi_mode_dot
+from multimode.algebra.operands import Operand, as_operands, as_tensor, total, widened
 from multimode.backends import BackendLike, Tensor
 from multimode.backends.job import safe_squares
 from multimode.kernels.cells import Scale, Survey
-from multimode.kernels.products import Conjugate, Inner, QuietSquaredNorm
+from multimode.kernels.products import Conjugate, Inner, InnerWith, QuietSquaredNorm
+from multimode.models import CP, Model, TensorTrain, Tucker
+from multimode.models.cores import ldexp, left_orthogonal
+from multimode.models.train import check_alike
 from multimode.support.checks import check_count
-from multimode.support.types import Block, Shape
+from multimode.support.types import Block
 
 
 def norm(tensor: Any, *, backend: BackendLike = "auto") -> float:
     """The Frobenius norm of an array, a file or a model, without overflow in the squares."""
-    return dense_norm(as_operands([tensor], backend)[0])
+    if not is_factored(tensor):
+        return dense_norm(as_operands([tensor], backend)[0])
+    if isinstance(tensor, Tucker):
+        triangles = [np.linalg.qr(factor, "r") for factor in tensor.matrices.values()]
+        return norm(multi_mode_dot(tensor.core, triangles, list(tensor.matrices)))
+    if isinstance(tensor, TensorTrain):  # a sum of squares would lose a small difference of trains
+        cores, exponent = left_orthogonal(tensor.cores)
+        return float(ldexp(np.linalg.norm(cores[-1]), exponent))
+    squares, exponent = chain_inner(tensor, tensor)
+    return float(ldexp(np.sqrt(np.maximum(squares.real, 0) * 2 ** (exponent % 2)), exponent // 2))
 
 
 def inner(
@@ -33,10 +47,14 @@ def inner(
         For two arrays, sum only this many of the first's last modes against the second's first
         modes. The result is then an array with the modes that are left.
     """
+    if n_modes is None and isinstance(tensor1, Model):
+        return _with_model(tensor1, tensor2, backend)
+    if n_modes is None and isinstance(tensor2, Model):
+        return _with_model(tensor2, tensor1, backend).conjugate()
     left, right = as_operands([tensor1, tensor2], backend)
     if n_modes is not None:
         return _partial_inner(left, right, check_count("n_modes", n_modes, least=0))
-    _check_same(left.shape, right.shape)
+    check_alike(left, right)
     return total(Inner(), [left, right])
 
 
@@ -65,11 +83,17 @@ def _partial_inner(left: Operand, right: Operand, count: int) -> Block:
     return einsum(terms, terms[0][:free] + terms[1][count:], [left, right])
 
 
-def _check_same(first: Shape, second: Shape) -> None:
-    if first != second:
-        pairs = enumerate(zip(first, second, strict=False))
-        mode = next((m for m, (a, b) in pairs if a != b), min(len(first), len(second)))
-        raise ValueError(
-            f"Shapes {first} and {second} do not match along mode {mode}: "
-            "an inner product needs two tensors of one shape."
-        )
+def _with_model(model: Model, other: Any, backend: BackendLike) -> complex:
+    if not (is_factored(model) and is_factored(other)):
+        (operand,) = as_operands([other], backend)
+        check_alike(model, operand)
+        return as_tensor(widened(operand, [model])).reduce(InnerWith(model.values))  # type: ignore[no-any-return]
+    check_alike(model, other)
+    if isinstance(model, Tucker):
+        adjoints = {mode: factor.conj().T for mode, factor in model.matrices.items()}
+        return _with_model(times_matrices(other, adjoints), model.core, "auto").conjugate()
+    if isinstance(other, Tucker):
+        return _with_model(other, model, backend).conjugate()
+    assert isinstance(model, CP | TensorTrain)
+    value: complex = ldexp(*chain_inner(model, other)).item()
+    return value

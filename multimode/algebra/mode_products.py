@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multimode.algebra.factored import times_matrices
 from multimode.algebra.operands import (
     Mode,
     Operand,
@@ -21,6 +22,7 @@ from multimode.algebra.operands import (
 from multimode.backends import BackendLike, Tensor
 from multimode.kernels.products import Mttkrp
 from multimode.kernels.projections import ModeProducts
+from multimode.models import Model
 from multimode.support.types import Array, Block, Shape
 
 
@@ -46,7 +48,7 @@ def mode_dot(
     matrix = as_small(matrix_or_vector)
     if transpose and matrix.ndim == 2:
         matrix = matrix.conj().T
-    (operand,) = as_operands([tensor], backend)
+    operand = _operand(tensor, backend)
     return _multiplied(operand, [(mode_index(operand, mode), matrix)])
 
 
@@ -78,7 +80,7 @@ def multi_mode_dot(
         raise ValueError(f"modes={modes!r}: give one for each of the {len(members)} matrices.")
     if skip is not None and skip not in range(-len(members), len(members)):
         raise ValueError(f"skip={skip!r}: give the place of one of the {len(members)} matrices.")
-    (operand,) = as_operands([tensor], backend)
+    operand = _operand(tensor, backend)
     indices = [mode_index(operand, mode) for mode in modes]
     places = sorted(range(len(members)), key=indices.__getitem__)
     if skip is not None:
@@ -150,7 +152,7 @@ def change_basis(tensor: Any, basis: Any, variance: str, *, backend: BackendLike
         A letter for each mode: ``"u"`` for an upper (contravariant) index, which takes A⁻¹, and
         ``"d"`` for a lower (covariant) one, which takes Aᵀ. A linear map is ``"ud"``.
     """
-    (operand,) = as_operands([tensor], backend)
+    operand = _operand(tensor, backend)
     ndim = len(operand.shape)
     if not isinstance(variance, str) or len(variance) != ndim or variance.strip("ud"):
         raise ValueError(
@@ -171,7 +173,11 @@ def change_basis(tensor: Any, basis: Any, variance: str, *, backend: BackendLike
     return _multiplied(operand, list(enumerate(matrices)))
 
 
-def _multiplied(operand: Operand, pairs: list[tuple[int, Array]]) -> Any:
+def _operand(tensor: Any, backend: BackendLike) -> Operand | Model:
+    return tensor if isinstance(tensor, Model) else as_operands([tensor], backend)[0]
+
+
+def _multiplied(operand: Operand | Model, pairs: list[tuple[int, Array]]) -> Any:
     """`operand` times a matrix or vector along each of these modes; a mode may come again."""
     shape = operand.shape
     matrices: dict[int, Array] = {}
@@ -185,6 +191,8 @@ def _multiplied(operand: Operand, pairs: list[tuple[int, Array]]) -> Any:
         sizes[mode] = len(matrix) if matrix.ndim == 2 else None
         rows = matrix if matrix.ndim == 2 else matrix[None]
         matrices[mode] = rows @ matrices[mode] if mode in matrices else rows
+    if isinstance(operand, Model):
+        return times_matrices(operand, matrices, {mode for mode in matrices if sizes[mode] is None})
     kernel, operand = ModeProducts(matrices), widened(operand, matrices.values())
     if isinstance(operand, Tensor):
         _fit_to_storage(kernel, operand)
@@ -199,7 +207,11 @@ def _fit_to_storage(kernel: ModeProducts, tensor: Tensor) -> None:
         for mode in kernel.matrices
     )
     result_size = kernel.result_size(shape)
-    kernel.in_blocks = thin or has_gaps(tensor) or shrinks(tensor, result_size)
+    # One product is fastest left to BLAS; so are several, if the first leaves little.
+    bulky = len(kernel.matrices) > 1 and all(
+        8 * len(m) > m.shape[1] for m in kernel.matrices.values()
+    )
+    kernel.in_blocks = thin or has_gaps(tensor) or (bulky and shrinks(tensor, result_size))
     if 256 * result_size > tensor.size:
         kernel.whole = tuple(mode for mode in kernel.matrices if tensor.view.grids[mode] is None)
         if len(kernel.whole) == tensor.ndim or not tensor.fits(kernel):

@@ -5,15 +5,18 @@ than the product. Everything else becomes a `Tensor` of its backend.
 """
 
 from collections.abc import Iterable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from multimode.backends import NUMPY, BackendLike, Kernel, Tensor, Transform, as_tensors
-from multimode.backends.base import ONE_BLOCK
+from multimode.backends.tensor import SMALL
 from multimode.backends.views import Stored, working_dtype
-from multimode.sources import ArraySource, Labels, as_source
-from multimode.support.memory import check_fits
+from multimode.models import Model
+from multimode.sources import ArraySource, Labels, Source, as_source
+from multimode.support.memory import TooLargeError, check_fits
+from multimode.support.text import format_bytes
 from multimode.support.types import Array, Block, Ranges, Shape
 
 Operand = Array | Tensor
@@ -21,8 +24,30 @@ Mode = int | str
 
 STAY_LAZY = 'With backend="dask" the result stays lazy.'
 
+MOST_DECODED = 2**40
+"""The entries of a model beyond which visiting them all would never end."""
+
 _UNLABELLED = Labels()
 _WORKING = frozenset(map(np.dtype, "fdFD"))
+
+
+class ModelSource(Source):
+    """A model's values, decoded block by block."""
+
+    def __init__(self, model: Model) -> None:
+        if (size := prod(model.shape)) > MOST_DECODED:
+            raise TooLargeError(
+                f"{model!r} would take {format_bytes(size * model.dtype.itemsize)} as an array. "
+                "Take a slice, or use mode_dot, inner or norm, which work on its factors."
+            )
+        super().__init__(model.shape, model.dtype, name="the model", labels=model.labels)
+        self.model = model
+
+    def read(self, ranges: Ranges) -> Array:
+        return self.model.values(ranges)
+
+    def read_bytes(self, extents: Shape) -> int:
+        return 4 * super().read_bytes(extents)
 
 
 def as_operands(data: Sequence[Any], backend: BackendLike) -> list[Operand]:
@@ -30,7 +55,7 @@ def as_operands(data: Sequence[Any], backend: BackendLike) -> list[Operand]:
     if backend in ("auto", "numpy") and all(map(_is_small_array, data)):
         dtype = _common_dtype(data)
         return [item.astype(dtype, copy=False) for item in data]
-    sources = [as_source(item) for item in data]
+    sources = [ModelSource(item) if isinstance(item, Model) else as_source(item) for item in data]
     for source in sources:
         if 0 in source.shape:
             raise ValueError(f"Shape {source.shape} has an empty mode; a tensor needs entries.")
@@ -45,7 +70,7 @@ def as_small(data: Any) -> Array:
     return operand.to_numpy() if isinstance(operand, Tensor) else operand
 
 
-def widened(operand: Operand, arrays: Iterable[Array]) -> Operand:
+def widened(operand: Operand, arrays: Iterable[Array | Model]) -> Operand:
     """`operand` in the floating-point type that it shares with `arrays`."""
     dtype = operand.dtype
     for array in arrays:
@@ -57,7 +82,7 @@ def widened(operand: Operand, arrays: Iterable[Array]) -> Operand:
 
 def shrinks(operand: Operand, result_size: int) -> bool:
     """Whether the operand is large and the result so much smaller that blocks add up cheaply."""
-    return operand.size > 8 * max(ONE_BLOCK, result_size)
+    return operand.size > 8 * max(SMALL, result_size)
 
 
 def has_gaps(tensor: Tensor) -> bool:
@@ -119,7 +144,7 @@ def _everything(kernel: Kernel, arrays: Sequence[Array]) -> Ranges:
 
 
 def _is_small_array(item: Any) -> bool:
-    return type(item) is np.ndarray and 0 < item.size <= ONE_BLOCK and item.dtype.kind in "fcbiu"
+    return type(item) is np.ndarray and 0 < item.size <= SMALL and item.dtype.kind in "fcbiu"
 
 
 def _common_dtype(items: Sequence[Any]) -> np.dtype[Any]:

@@ -1,13 +1,13 @@
 """Kernels for products that sum over nothing or over everything, and for permuting modes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 
 import numpy as np
 
 from multimode.backends import CACHE_BYTES, Axes, Backend, Kernel, Transform
 from multimode.kernels.mttkrp import Factors, partial_contraction, tree_workspace
-from multimode.support.types import Block, Ranges, Shape
+from multimode.support.types import Array, Block, Ranges, Shape
 
 
 class Outer(Transform):
@@ -68,6 +68,19 @@ class Inner(Kernel):
 
     def workspace(self, extents: Shape) -> int:
         return 3 * prod(extents)
+
+
+class InnerWith(Inner):
+    """The sum of conj(M) X, for a model M whose blocks `decode` gives."""
+
+    def __init__(self, decode: Callable[[Ranges], Array]) -> None:
+        self.decode = decode
+
+    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> complex:  # type: ignore[override]
+        return super().__call__(ops, ranges, ops.like(self.decode(ranges), block), block)
+
+    def workspace(self, extents: Shape) -> int:
+        return 6 * prod(extents)
 
 
 class QuietSquaredNorm(Kernel):

@@ -1,19 +1,40 @@
 """A tensor whose entries are products of small matrices, one for each mode."""
 
+from __future__ import annotations
+
 from itertools import pairwise
 from math import prod
+from numbers import Complex, Integral
 from typing import Any, Self
 
 import numpy as np
 
 from multimode.models.arrays import as_array, for_tensorly
 from multimode.models.base import Model
+from multimode.models.cores import (
+    Scaled,
+    added,
+    centered,
+    ldexp,
+    multiplied,
+    split,
+    squeezed,
+    truncated,
+)
+from multimode.models.indexing import split_index
+from multimode.solvers.limits import check_error, check_ranks
 from multimode.solvers.linalg import phases
 from multimode.support.types import Array, Ranges, Shape
+
+MOST_MODES = 64
+"""NumPy's limit. A longer train drops the modes that it is indexed along before it decodes."""
 
 
 class TensorTrain(Model):
     """The tensor X[i₀, i₁, …] = cores[0][:, i₀, :] @ cores[1][:, i₁, :] @ ⋯ .
+
+    Trains and numbers add, subtract and multiply entry by entry, with the usual operators. Ranks
+    add up in a sum and multiply in a product; `round` lowers them again.
 
     Attributes
     ----------
@@ -22,6 +43,8 @@ class TensorTrain(Model):
     """
 
     cores: list[Array]
+
+    __array_priority__ = 100  # or a NumPy number on the left would make the train dense
 
     def __post_init__(self) -> None:
         self.cores = [as_array(f"cores[{n}]", core, 3) for n, core in enumerate(self.cores)]
@@ -67,6 +90,88 @@ class TensorTrain(Model):
             cores[mode + 1] = cores[mode + 1] * signs[:, None, None]
         return self.replace(cores=cores)
 
+    def round(self, error: float | None = None, rank: Any = None) -> TensorTrain:
+        """A left-orthogonal train of lower ranks that is close to this one.
+
+        Parameters
+        ----------
+        error
+            The relative error to keep within. With neither argument, only what rounding has
+            left is cut: 10⁻¹² in double precision, and 10⁻⁵ in single.
+        rank
+            The most for every bond, or for each. It wins over `error`.
+        """
+        if error is None and rank is None:
+            error = 1e-5 if np.finfo(self.dtype).bits == 32 else 1e-12
+        if np.ndim(rank) == 1 and len(rank) == self.ndim + 1 and rank[0] == rank[-1] == 1:
+            rank = rank[1:-1]  # as `self.rank` gives them
+        caps = check_ranks(rank, self.ndim - 1, "bond")
+        rounded, _ = truncated(self._plain_cores(), caps, check_error(error, self.dtype))
+        return self._with(rounded.gathered(self.dtype)).canonical()
+
+    def orthogonalize(self, mode: int | str = -1) -> TensorTrain:
+        """The same tensor with left-orthogonal cores before `mode`, and right-orthogonal after.
+
+        The core at `mode` then has the train's norm. If that is near the limits of the dtype, it
+        is shared among all the cores as powers of 2.
+        """
+        mode = self.labels.mode(mode, self.ndim)
+        return self._with(centered(self._plain_cores(), mode).gathered(self.dtype, mode))
+
+    def schmidt_values(self, *, normalize: bool = False) -> list[Array]:
+        """For each bond, the singular values of the matrix with the modes before it on its rows.
+
+        With `normalize` they are those of the train over its norm, which cannot overflow.
+        """
+        train, spectra = truncated(self._plain_cores(), [None] * (self.ndim - 1), None)
+        if normalize:
+            return [values / (np.linalg.norm(values) or 1) for values in spectra]
+        return [ldexp(values, train.exponent) for values in spectra]
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.ndim <= MOST_MODES:
+            return super().__getitem__(key)
+        ranges, within = split_index(key, self.shape)
+        indices = [index for index in within if index is not None]
+        gone = {mode for mode, index in enumerate(indices) if isinstance(index, Integral)}
+        cores = [core[:, span] for core, span in zip(self._plain_cores(), ranges, strict=True)]
+        rest = squeezed(cores, gone, self.dtype)
+        rest = TensorTrain(rest).to_dense() if len(gone) < self.ndim else rest
+        return rest[tuple(index for index in within if not isinstance(index, Integral))]
+
+    def __add__(self, other: TensorTrain | complex) -> TensorTrain:
+        if isinstance(other, Complex):
+            ones = [np.ones((1, size, 1), self.dtype) for size in self.shape]
+            return self + TensorTrain(ones) * other if other else self._with(self._plain_cores())
+        if not isinstance(other, TensorTrain):
+            return NotImplemented
+        return self._with(added(*self._paired(other)), other)
+
+    def __mul__(self, other: TensorTrain | complex) -> TensorTrain:
+        if isinstance(other, Complex):
+            number = complex(other) if np.iscomplexobj(other) else float(other.real)
+            *cores, last = self._plain_cores()
+            dtype, (unit, exponent) = np.result_type(self.dtype, number), split(np.array(number))
+            return self._with(Scaled([*cores, last * unit], exponent).gathered(dtype))
+        if not isinstance(other, TensorTrain):
+            return NotImplemented
+        dtype = np.result_type(self.dtype, other.dtype)
+        return self._with(multiplied(*self._paired(other), dtype), other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> TensorTrain:
+        return self * -1
+
+    def __sub__(self, other: TensorTrain | complex) -> TensorTrain:
+        return self + -1.0 * other if isinstance(other, TensorTrain | Complex) else NotImplemented
+
+    def __rsub__(self, other: complex) -> TensorTrain:
+        return (-self).__add__(other)
+
+    def __truediv__(self, other: complex) -> TensorTrain:
+        return self * (1 / other) if isinstance(other, Complex) else NotImplemented
+
     def to_tensorly(self) -> Any:
         """The model as a `TTTensor` of TensorLy's current backend."""
         from tensorly.tt_tensor import TTTensor
@@ -77,3 +182,34 @@ class TensorTrain(Model):
     def from_tensorly(cls, model: Any) -> Self:
         """The model in a `TTTensor`, or in a list of cores."""
         return cls(list(model))
+
+    def _plain_cores(self) -> list[Array]:
+        if self.adjustments:
+            raise ValueError(
+                "This train's cores do not hold its centring, scaling or unknown cells. For the "
+                "train of the preprocessed data, use m.replace(adjustments=())."
+            )
+        return self.cores
+
+    def _paired(self, other: TensorTrain) -> tuple[list[Array], list[Array]]:
+        check_alike(self, other)
+        return self._plain_cores(), other._plain_cores()
+
+    def _with(self, cores: list[Array], other: TensorTrain | None = None) -> TensorTrain:
+        """A train with the same labels, and without the report, which is no longer true."""
+        named = self if self.dims or other is None else other
+        return TensorTrain(cores, labels=named.labels)
+
+
+def check_alike(first: Any, second: Any) -> None:
+    """Refuse two tensors whose entries do not correspond, by their shapes or their modes' names."""
+    if first.shape != second.shape:
+        pairs = enumerate(zip(first.shape, second.shape, strict=False))
+        mode = next((m for m, (a, b) in pairs if a != b), min(first.ndim, second.ndim))
+        raise ValueError(
+            f"Shapes {first.shape} and {second.shape} do not match along mode {mode}: "
+            "give two tensors of one shape."
+        )
+    ours, theirs = (hasattr(one, "labels") and one.labels.dims for one in (first, second))
+    if ours and theirs and ours != theirs and set(ours) == set(theirs):
+        raise ValueError(f"The modes {ours} and {theirs} are in different orders; transpose one.")

@@ -1,0 +1,219 @@
+"""scikit-learn estimators whose weights are tensor trains on the tensor-product embedding."""
+
+from __future__ import annotations
+
+import os
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from multimode.backends import BackendLike, Tensor, as_tensors
+from multimode.kernels.embedded import Columns, ColumnSpread, Distinct, Signs, Winner
+from multimode.kernels.train_weights import Extend
+from multimode.models import TensorTrain
+from multimode.regression import inputs
+from multimode.regression.embedding import fitted_embedding
+from multimode.regression.train_sweeps import Trains
+from multimode.solvers.driver import iterate
+from multimode.sources import ArraySource, Source
+from multimode.sources.arrays import library_of
+from multimode.support.checks import check_count, check_nonnegative
+from multimode.support.types import Array, Shape
+from multimode.support.warnings import ConvergenceWarning, warn
+
+
+class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        rank: int = 8,
+        alpha: float = 0.1,
+        *,
+        span: float | None = None,
+        max_iter: int = 30,
+        tol: float = 0.02,
+        random_state: Any = 0,
+        backend: BackendLike = "auto",
+        progress: bool | None = None,
+    ) -> None:
+        self.rank = rank
+        self.alpha = alpha
+        self.span = span
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.backend = backend
+        self.progress = progress
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "trains_")
+
+    def _begin(self, X: Any, y: Any) -> Source:
+        """Check the settings and X, and forget any earlier fit."""
+        vars(self).pop("trains_", None)
+        for name in ("rank", "max_iter"):
+            check_count(name, getattr(self, name))
+        for name in ("alpha", "tol"):
+            check_nonnegative(name, getattr(self, name))
+        if self.span is not None and not check_nonnegative("span", self.span):
+            raise ValueError("span=0: give a positive angle, or None to have it chosen.")
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        return self._features(X, reset=True)
+
+    def _fit(self, x: Tensor, targets: Tensor, intercept: Array, hinge: bool) -> None:
+        self._embedding, self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
+        start = Trains(
+            x.map(self._embedding),
+            targets,
+            intercept,
+            rank=int(self.rank),
+            alpha=float(self.alpha),
+            hinge=hinge,
+            rng=np.random.default_rng(self.random_state),
+        )
+        fitted = iterate(x, Trains.sweep, start, max_iter=self.max_iter, tol=self.tol)
+        outcome = x.monitor.outcome
+        self.center_, self.theta_ = self._embedding.center, self._embedding.theta
+        self.intercept_, self.n_iter_ = fitted.intercept, len(outcome.history)
+        self.n_features_in_ = prod(self._x_shape)
+        self.trains_ = [TensorTrain(list(own)) for own in zip(*fitted.cores(), strict=True)]
+        if outcome.stop_reason == "max_iter":
+            warn(
+                f"{type(self).__name__} was still improving after max_iter={self.max_iter} "
+                "sweeps; raise max_iter, tol or alpha.",
+                ConvergenceWarning,
+            )
+
+    def _scores(self, X: Any, shape: Shape) -> Tensor:
+        """The trains' values for each sample, arranged in `shape`."""
+        source = self._features(X, reset=False)
+        (x,) = as_tensors(source, backend=self.backend, dtype=np.float64, progress=self.progress)
+        stacks = zip(*(train.cores for train in self.trains_), strict=True)
+        through = Extend(list(enumerate(map(np.stack, stacks))), self.intercept_[:, None])
+        scores = x.map(self._embedding).map(through, x.local(np.ones((1, 1, 1))))
+        return scores.map(Columns(3, shape))
+
+    def _features(self, X: Any, reset: bool) -> Source:
+        source = inputs.as_samples(X, "X")
+        carrier, shape = inputs.name_carrier(X, source), source.shape[1:]
+        validate_data(self, carrier, reset=reset, skip_check_array=True, ensure_2d=False)
+        if not reset and shape != self._x_shape:
+            raise ValueError(
+                f"X has {prod(shape)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input, in samples of shape {self._x_shape}."
+            )
+        return source
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.sparse = True
+        return tags
+
+
+class TTRegressor(MultiOutputMixin, RegressorMixin, _TrainEstimator):  # type: ignore[misc]
+    """Regression on the tensor-product embedding, with a tensor train of weights.
+
+    Minimises Σ (yᵢ − ⟨W, embed(xᵢ)⟩ − b)² + α‖W‖² for each output. X and y may be arrays, data
+    frames, Dask arrays, tensors or files, with samples first. X needs no scaling.
+
+    Parameters
+    ----------
+    rank
+        The largest rank of a train.
+    alpha
+        The ridge penalty. Raise it for noisy targets, and lower it for exact ones.
+    span
+        The angle that each feature's training range is mapped to; the wider, the less linear the
+        model. By default it narrows as features multiply, and is at most π/2.
+    max_iter, tol
+        Stop after this many sweeps, or when one lowers the objective by less than this share.
+    random_state
+        The seed or generator for the starting cores.
+    backend, progress
+        Where the data is read, and whether to show a bar (None: in a terminal or notebook).
+
+    Attributes
+    ----------
+    trains_ : list of TensorTrain
+    intercept_ : (outputs,)
+        W and b for each output.
+    center_, theta_ : (features,)
+        A feature's angle is ``theta_ * (x - center_)``.
+    n_iter_, n_features_in_, feature_names_in_
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to X of shape (samples, ...) and y of shape (samples, ...)."""
+        source = self._begin(X, y)
+        data = inputs.gather(source, inputs.as_samples(y, "y"), None, self.backend, self.progress)
+        self._y_shape, means = data.y.shape[1:], data.y.reduce(ColumnSpread(data.y.ndim, "y")).mean
+        self._fit(data.x, data.y.map(Columns(data.y.ndim, means.shape)), means, hinge=False)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Predictions in y's shape; lazy for a Dask array."""
+        check_is_fitted(self)
+        return _delivered(self._scores(X, self._y_shape))
+
+
+class TTClassifier(ClassifierMixin, _TrainEstimator):  # type: ignore[misc]
+    """Classification with a tensor train of weights for each class against the rest.
+
+    Minimises Σ max(0, 1 − yᵢ(⟨W, embed(xᵢ)⟩ + b))² + α‖W‖², with yᵢ = ±1. Two classes share one
+    train. The parameters and attributes are those of `TTRegressor`, and `classes_`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to X of shape (samples, ...) and labels y of shape (samples,)."""
+        source, names = self._begin(X, y), None
+        if not _is_lazy(y):  # then the labels may be text
+            y = column_or_1d(y, warn=True)
+            check_classification_targets(y)
+            names, y = np.unique(y, return_inverse=True)
+        labels = inputs.as_samples(y, "y")
+        if prod(labels.shape[1:]) != 1:
+            raise ValueError(f"y has shape {labels.shape}; give one label for each sample.")
+        data = inputs.gather(source, labels, None, self.backend, self.progress)
+        codes = np.array(sorted(data.y.reduce(Distinct(data.y.ndim))))
+        if len(codes) < 2:
+            raise ValueError("y has only one class; give samples of two or more.")
+        self.classes_ = codes.astype(labels.dtype) if names is None else names
+        codes = codes[1:] if len(codes) == 2 else codes
+        self._fit(data.x, data.y.map(Signs(data.y.ndim, codes)), np.zeros(len(codes)), hinge=True)
+        return self
+
+    def decision_function(self, X: Any) -> Any:
+        """Scores of shape (samples, classes), or (samples,) for the second of two classes."""
+        check_is_fitted(self)
+        count = len(self.trains_)
+        return _delivered(self._scores(X, (count,) if count > 1 else ()))
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score, as a NumPy array."""
+        check_is_fitted(self)
+        scores = self._scores(X, (len(self.trains_),))
+        return np.asarray(self.classes_[scores.map(Winner()).to_numpy().astype(int)])
+
+
+def _is_lazy(labels: Any) -> bool:
+    stored = isinstance(labels, str | os.PathLike | Source | np.memmap | np.ma.MaskedArray)
+    return stored or library_of(labels) in (
+        "dask",
+        "zarr",
+        "h5py",
+        "torch",
+        "jax",
+        "jaxlib",
+        "cupy",
+    )
+
+
+def _delivered(result: Tensor) -> Any:
+    """NumPy's array for NumPy's, which scikit-learn expects; otherwise the backend's own."""
+    if isinstance(result.monitor.source, ArraySource):
+        return result.to_numpy()
+    return result.backend.collect(result)
