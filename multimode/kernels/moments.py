@@ -10,11 +10,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from multimode.backends import NUMPY, Axes, Backend, Kernel
-from multimode.kernels.triangular import r_factor
+from multimode.kernels.triangular import compress, r_factor
 from multimode.support.types import Array, Block, Ranges, Shape
 
-TILE_ENTRIES = 2**21
-"""How much of a block is shifted and factored at a time."""
+TILE_ENTRIES = 2**22
+"""How much of a block is factored at a time."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Moments:
             return parts[0]
         origin = parts[0].origin
         stack = np.vstack([part.about(origin) for part in parts])
-        return Moments(sum(part.count for part in parts), origin, r_factor(NUMPY, [stack]))
+        return Moments(sum(part.count for part in parts), origin, compress(NUMPY, stack))
 
     @property
     def weight(self) -> float:
@@ -172,8 +172,12 @@ def _moments(ops: Backend, sides: list[Block], weights: Array) -> Moments:
     count = len(weights)
     samples = [np.sort(ops.to_numpy(side[:: -(-count // 9), ...]), axis=0) for side in sides]
     medians = [sample[len(sample) // 2] for sample in samples]
-    shifted = [side - ops.like(median, side) for side, median in zip(sides, medians, strict=True)]
-    roots = ops.like(np.sqrt(weights)[:, None], sides[0])
-    if (weights != 1).any():
-        shifted = [side * roots for side in shifted]
-    return Moments(count, np.concatenate(medians), r_factor(ops, [roots, *shifted]))
+    origins = [ops.like(median, sides[0]) for median in medians]
+    roots, weighted = ops.like(np.sqrt(weights)[:, None], sides[0]), (weights != 1).any()
+
+    def rows(at: slice) -> list[Block]:
+        shifted = [side[at, ...] - origin for side, origin in zip(sides, origins, strict=True)]
+        return [roots[at, ...], *(side * roots[at, ...] if weighted else side for side in shifted)]
+
+    origin = np.concatenate(medians)
+    return Moments(count, origin, r_factor(ops, (count, 1 + len(origin)), rows))

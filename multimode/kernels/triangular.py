@@ -1,6 +1,7 @@
 """The R factor of a tall matrix: from its Gram matrix where that is accurate, else Householder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -13,37 +14,57 @@ LEAST_EIGENVALUE = 1e-6
 LEAST_SQUARE = 1e-280
 """A sum of squares under this may have lost terms to underflow."""
 
+STRIP_ENTRIES = 2**18
+"""How much of the matrix is made at a time, so that it is still in the cache when it is used."""
 
-def r_factor(ops: Backend, sides: Sequence[Block]) -> Array:
-    """R with RᵀR = AᵀA and no more rows than columns, for real matrices A set side by side.
+Rows = Callable[[slice], Sequence[Block]]
+"""Gives these rows of a real matrix, as pieces that lie side by side."""
+
+
+def r_factor(ops: Backend, shape: tuple[int, int], rows: Rows) -> Array:
+    """R with RᵀR = AᵀA and no more rows than columns, for the A of this `shape` and these `rows`.
 
     If A holds NaN or infinity, so does R.
     """
-    if sides[0].shape[0] >= sum(side.shape[1] for side in sides):
+    count, width = shape
+    if count > width:
+        step = max(STRIP_ENTRIES // width, 2 * width)
+        strips = [slice(at, min(at + step, count)) for at in range(0, count, step)]
         with np.errstate(all="ignore"):
-            factor = _by_cholesky(ops, sides)
-        if factor is not None:
+            gram = _gram(ops, strips, rows)
+        empty = gram.diagonal() < LEAST_SQUARE
+        vanished = empty.any() and any(_joined(ops, rows(at))[:, empty].any() for at in strips)
+        if not vanished and (factor := _cholesky(gram, empty)) is not None:
             return factor
-    matrix = np.hstack([ops.to_numpy(side) for side in sides])
-    return matrix if len(matrix) <= matrix.shape[1] else np.linalg.qr(matrix, mode="r")
+    matrix = _joined(ops, rows(slice(0, count)))
+    return np.linalg.qr(matrix, mode="r") if count > width else matrix
 
 
-def _by_cholesky(ops: Backend, sides: Sequence[Block]) -> Array | None:
-    edges = np.cumsum([0, *(side.shape[1] for side in sides)])
-    spans = list(map(slice, edges[:-1], edges[1:]))
-    gram = np.empty((edges[-1], edges[-1]))
-    for index, (left, rows) in enumerate(zip(sides, spans, strict=True)):
-        for right, columns in zip(sides[index:], spans[index:], strict=True):
-            product = ops.to_numpy(ops.matmul(ops.transpose(left, (1, 0)), right))
-            gram[rows, columns], gram[columns, rows] = product, product.T
-    squares = gram.diagonal().copy()
-    if not np.isfinite(squares).all():
+def compress(ops: Backend, matrix: Block) -> Array:
+    """The `r_factor` of a matrix that exists already."""
+    return r_factor(ops, matrix.shape, lambda at: [matrix[at, ...]])
+
+
+def _joined(ops: Backend, pieces: Sequence[Block]) -> Array:
+    return np.hstack([ops.to_numpy(piece) for piece in pieces])
+
+
+def _gram(ops: Backend, strips: Sequence[slice], rows: Rows) -> Array:
+    sums: dict[tuple[int, int], Block] = {}
+    for pieces in map(rows, strips):
+        for (i, left), (j, right) in combinations_with_replacement(enumerate(pieces), 2):
+            product = ops.matmul(ops.transpose(left, (1, 0)), right)
+            sums[i, j] = sums[i, j] + product if (i, j) in sums else product
+    upper = {pair: ops.to_numpy(total) for pair, total in sums.items()}
+    places = range(len(pieces))
+    return np.block([[upper[i, j] if i <= j else upper[j, i].T for j in places] for i in places])
+
+
+def _cholesky(gram: Array, empty: Array) -> Array | None:
+    """The factor of `gram`, which is overwritten, if it is well conditioned but for `empty`."""
+    norms = np.sqrt(gram.diagonal())
+    if not np.isfinite(norms).all():
         return None
-    empty = squares < LEAST_SQUARE
-    for side, span in zip(sides, spans, strict=True):
-        if empty[span].any() and ops.to_numpy(side)[:, empty[span]].any():
-            return None
-    norms = np.sqrt(squares)
     divisors = np.where(empty, 1, norms)
     gram /= divisors
     gram /= divisors[:, None]

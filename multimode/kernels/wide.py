@@ -12,7 +12,7 @@ import numpy as np
 
 from multimode.backends import NUMPY, Backend, Kernel, Part
 from multimode.kernels.moments import check_finite
-from multimode.kernels.triangular import r_factor
+from multimode.kernels.triangular import compress
 from multimode.support.types import Array, Block, Ranges, Shape
 
 BLOCK_ENTRIES = 2**19
@@ -25,7 +25,7 @@ class Root:
     factor: Array
 
     def __add__(self, other: Root) -> Root:
-        return Root(r_factor(NUMPY, [np.vstack([self.factor, other.factor])]))
+        return Root(compress(NUMPY, np.vstack([self.factor, other.factor])))
 
 
 class _OverFeatures(Kernel):
@@ -45,7 +45,7 @@ class SampleRoot(_OverFeatures):
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Root:
         with np.errstate(all="ignore"):
-            factor = r_factor(ops, [ops.transpose(self.matrix(ops, block), (1, 0))])
+            factor = compress(ops, ops.transpose(self.matrix(ops, block), (1, 0)))
         if not np.isfinite(factor).all():
             check_finite("X", ops.to_numpy(block).reshape(self.shape[0], -1), range(self.shape[0]))
             raise ValueError("X is too large for double precision; rescale it.")

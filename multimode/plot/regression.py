@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from multimode.support.optional import require
+from multimode.plot.canvas import MUTED, line_style, log_if_wide, new_figure, panels, whole_ticks
 from multimode.support.types import Array
 
 
@@ -20,22 +20,20 @@ def plot_rank_path(
 
     The arrays have one entry for each rank from 1. What is NaN is left out.
     """
-    pyplot = require("matplotlib.pyplot", "Plotting")
-    figure, (spectrum, errors) = pyplot.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
-    ranks = np.arange(1, len(singular_values) + 1)
-    spectrum.plot(ranks, singular_values, "o-", markersize=4)
-    spectrum.set(title="Spectrum", ylabel="singular value")
-    errors.plot(ranks, train_error, "o-", markersize=4, label="training")
+    figure = new_figure()
+    spectrum, errors = panels(figure, 2, height=3.4)
+    ranks, style = np.arange(1, len(singular_values) + 1), line_style(len(singular_values))
+    spectrum.plot(ranks, singular_values, **style)
+    spectrum.set(title="Spectrum", xlabel="rank", ylabel="singular value")
+    errors.plot(ranks, train_error, label="training", **style)
     if not np.isnan(cv_error).all():
-        errors.errorbar(ranks, cv_error, cv_std, fmt="s-", markersize=4, label="held out ± spread")
+        errors.errorbar(ranks, cv_error, cv_std, elinewidth=0.6, label="held out ± spread", **style)
     if noise_floor > 0:
-        errors.axhline(noise_floor, color="gray", linestyle=":", label="noise floor")
-    errors.set(title="Error", ylabel="mean squared error")
+        errors.axhline(noise_floor, color=MUTED, linestyle=":", label="noise floor")
+    errors.set(title="Error", xlabel="rank", ylabel="mean squared error")
     for axes, values in (spectrum, singular_values), (errors, train_error):
-        axes.axvline(rank, color="black", linestyle="--", linewidth=1, label=f"rank {rank}")
-        axes.set_xlabel("rank")
-        axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        if values.max() > 10 * values.min() > 0:
-            axes.set_yscale("log")
-    errors.legend()
+        axes.axvline(rank, color=MUTED, linestyle="--", linewidth=1, label=f"rank {rank}")
+        whole_ticks(axes)
+        log_if_wide(axes, values)
+    figure.legend(*errors.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

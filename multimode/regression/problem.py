@@ -22,6 +22,8 @@ PER_DECADE = 2
 
 MOST_PENALTIES = 40
 
+SQUARABLE = 1e152
+
 NO_FREEDOM = 1e-9
 """A model that leaves a smaller share of the degrees of freedom interpolates."""
 
@@ -59,6 +61,8 @@ class Problem:
         self.n_targets = y.shape[1]
         self.outputs = spectrum(y, self.count) if form.whiten else None
         y = self._weighted(y)
+        if (size := np.abs(y).max(initial=0)) and not 1 / SQUARABLE < size < SQUARABLE:
+            raise ValueError(f"y varies by about {size:.0e}, too extreme to square: rescale it.")
         left, self.values, self.directions = spectrum(x, self.count, form.own_units)
         self.explained = left.T @ y
         self.unexplained = _squares(y - left @ self.explained)

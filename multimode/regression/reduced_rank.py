@@ -28,6 +28,7 @@ from multimode.regression.saving import SavingMixin
 from multimode.sources import ArraySource, Source
 from multimode.support.checks import check_count
 from multimode.support.types import Shape
+from multimode.support.warnings import warn
 
 
 class ReducedRankRegression(
@@ -119,6 +120,9 @@ class ReducedRankRegression(
             moments if settings.is_count(self.cv) or not search.cross_validates else None
         )
         self._describe(data, inputs.column_names(y, targets), x.shape[0])
+        if search.cross_validates and np.isnan(self.cv_errors_).all():
+            message = "No split of cv has weight on both sides, so nothing was cross-validated."
+            warn(message, UserWarning)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

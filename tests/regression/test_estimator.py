@@ -165,6 +165,11 @@ def test_bad_data_is_named(planted, backend):
     for weights in np.ones(59), -np.ones(60), np.zeros(60), np.full(60, np.nan):
         with pytest.raises(ValueError, match="sample_weight"):
             model.fit(X, Y, put(weights, backend))
+    with pytest.warns(UserWarning, match="nothing was cross-validated"):
+        model.fit(X, Y, np.arange(60) < 12)
+    for scale in 1e-170, 1e170:
+        with pytest.raises(ValueError, match="rescale"):
+            model.fit(X, Y * scale)
     with pytest.raises(ValueError, match="GroupKFold"):
         model.fit(X, Y, groups=np.arange(60))
     with pytest.raises(ValueError, match=r"fitted on \(2, 3\)"):

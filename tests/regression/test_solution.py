@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import multimode as mm
-from multimode.kernels import moments
+from multimode.kernels import moments, triangular
 
 RRR = mm.ReducedRankRegression
 
@@ -139,6 +139,7 @@ def test_types_and_layouts(oracle, backend, dtype):
 
 def test_tiles_merge_to_the_same_fit(planted, oracle, monkeypatch):
     monkeypatch.setattr(moments, "TILE_ENTRIES", 1)
+    monkeypatch.setattr(triangular, "STRIP_ENTRIES", 1)
     X, Y = planted(1000)
     X[:, 0] += np.arange(1000) * 1e3  # the tiles lie far apart
     X[:500, 1] = 0
