@@ -1,6 +1,8 @@
 """Errors and warnings as one message each, in the words of the command line."""
 
 import re
+import signal
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +30,7 @@ def explained(ctx: click.Context) -> Iterator[None]:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         click.echo(f"Warning: {reword(message)}", err=True)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _terminating_gently():
         warnings.showwarning = show_warning
         try:
             yield
@@ -58,6 +60,19 @@ def as_options(message: str, parameters: list[click.Parameter]) -> str:
 
     # Only at the start of a word, so that a path such as runs/rank=3 is left as it is.
     return re.sub(r"(?<![^\s(])([a-z_]+)=(True|False)?(?=([^\s.,;)])?)", respell, message)
+
+
+@contextmanager
+def _terminating_gently() -> Iterator[None]:
+    """Take SIGTERM, with which batch systems end a job, for Ctrl-C, so that drafts are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _message(error: BaseException) -> str:

@@ -135,6 +135,9 @@ def output(
             return
         if suffixes and path.suffix.lower() not in suffixes:
             raise click.UsageError(f"Cannot write {path}: end its name in {' or '.join(suffixes)}.")
+        inputs = [Path(file) for file in given.get("files", ())]
+        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+            raise click.UsageError(f"Cannot write {path}: it is the data. Choose another name.")
         try:
             check_output(path, overwrite=click.get_current_context().params["overwrite"])
         except FileExistsError:

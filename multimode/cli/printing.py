@@ -14,13 +14,21 @@ def examples(*lines: str) -> str:
 
 
 def show(facts: Any, text: str | Mapping[str, object], as_json: bool) -> None:
-    """Print `facts` as JSON, or else `text`; a mapping as aligned lines, without its Nones."""
+    """Print `facts` as JSON, or else `text`; a mapping as aligned lines, without its Nones.
+
+    A list in the mapping takes a line for each item.
+    """
     if as_json:
         click.echo(json.dumps(_plain(facts), indent=2, allow_nan=False))
     elif isinstance(text, str):
         click.echo(text)
     else:
-        click.echo(table([pair for pair in text.items() if pair[1] is not None]))
+        rows = (
+            ("" if place else key, item)
+            for key, value in text.items()
+            for place, item in enumerate(value if isinstance(value, list) else [value])
+        )
+        click.echo(table(row for row in rows if row[1] is not None))
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
