@@ -1,4 +1,4 @@
-from . import testing
+from . import kernels, solvers, testing
 from .algebra import (
     antisymmetrize,
     change_basis,
@@ -33,9 +33,11 @@ from .backends.dask_backend import DaskBackend
 from .decompositions.planning import plan
 from .decompositions.traits import traits
 from .models import CP, Model, Report, TensorTrain, Tucker
+from .registry import PluginError
 from .regression.embedding import embed
 from .regression.reduced_rank import ReducedRankRegression
 from .regression.trains import TTClassifier, TTRegressor
+from .report import write_report
 from .selection import core_consistency, factor_match, outliers, select_rank
 from .solvers.driver import iterate
 from .sources import open
@@ -51,6 +53,7 @@ __all__ = [
     "Model",
     "NumPyBackend",
     "Part",
+    "PluginError",
     "ReducedRankRegression",
     "Report",
     "TTClassifier",
@@ -75,6 +78,7 @@ __all__ = [
     "is_alternating",
     "is_symmetric",
     "iterate",
+    "kernels",
     "khatri_rao",
     "kronecker",
     "list_decompositions",
@@ -89,6 +93,7 @@ __all__ = [
     "plan",
     "register",
     "select_rank",
+    "solvers",
     "symmetrize",
     "testing",
     "trace",
@@ -96,4 +101,5 @@ __all__ = [
     "tt",
     "tucker",
     "unfold",
+    "write_report",
 ]

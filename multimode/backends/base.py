@@ -6,21 +6,23 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from multimode.backends.job import Job
 from multimode.backends.kernel import Kernel, Transform
+from multimode.backends.monitor import Monitor
 from multimode.backends.planner import Blocking, Planner
 from multimode.backends.results import only, total
 from multimode.backends.tensor import SMALL, Tensor
 from multimode.backends.views import Call, Mapped
 from multimode.support.blas import serial_blas
 from multimode.support.memory import ALWAYS_FITS, available_memory, check_fits
-from multimode.support.progress import Bar
+from multimode.support.progress import PassBar
 from multimode.support.types import Array, Block, Shape, full_ranges
 
 
@@ -113,8 +115,14 @@ class Backend(ABC):
         monitor = tensors[0].monitor
         call = Call(kernel, [tensor.view for tensor in tensors])
         job = Job(call, self.ops, monitor.to_screen(call))
-        result, squared_norm = self._run(job, monitor.title, monitor.progress)
-        monitor.passes += monitor.reads_data(call)
+
+        def run() -> Any:
+            totals = self._run(job, monitor)
+            monitor.passes += monitor.reads_data(call)
+            return totals
+
+        journal = monitor.journal if monitor.reads_data(call) else None
+        result, squared_norm = journal.recall(call, run) if journal else run()
         if job.screened:
             monitor.screened(job.screened, squared_norm)
         return result
@@ -157,18 +165,23 @@ class Backend(ABC):
 
     def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
         """How a pass of `call` is cut into blocks."""
-        return Planner(call, self.memory, self.workers, keeps_result).blocking()
+        return self._planner(call, keeps_result).blocking()
+
+    def least_memory(self, call: Call) -> float:
+        """The smallest budget in which `call` can run."""
+        return self._planner(call).least_memory()
 
     def fits(self, call: Call) -> bool:
         """Whether `call` can run within the budget."""
         if self._is_one_block(call):
             return True
-        return Planner(call, self.memory, self.workers).least_memory() <= self.memory
+        planner = self._planner(call)
+        return planner.least_memory() <= planner.memory
 
     @property
     def memory(self) -> int:
         """The bytes that a fit may add to this process."""
-        return available_memory()
+        return _recently_available(int(monotonic()))
 
     def memory_for(self, nbytes: float) -> int:
         """`memory`, or a lower bound on it if that already covers `nbytes`."""
@@ -190,16 +203,25 @@ class Backend(ABC):
         leaves = [leaf for leaf in tensor.view.leaves if prod(leaf.shape) > SMALL]
         return tensor.resident and all(leaf.dtype == leaf.source.dtype for leaf in leaves)
 
+    def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
+        return Planner(call, self.memory, self.workers, keeps_result)
+
     def _is_one_block(self, call: Call) -> bool:
         sources = [leaf.source for leaf in call.leaves]
-        size = max(prod(call.shape), *(prod(source.shape) for source in sources))
+        size = max(call.kernel.result_size(call.shape), *(prod(source.shape) for source in sources))
         return size <= SMALL and all(source.resident for source in sources)
 
-    def _run(self, job: Job, title: str, progress: bool | None) -> Any:
+    def _run(self, job: Job, monitor: Monitor) -> Any:
         if self._is_one_block(job.call):
             return only(job.run_one(full_ranges(job.call.shape)), self.to_numpy)
         blocking = self.blocking(job.call)
-        with Bar(progress and None, desc=title, total=blocking.n_blocks, unit="block") as bar:
+        leaves = job.call.leaves
+        # A pass over memory is too quick to deserve a bar at once.
+        quick = monitor.progress and all(leaf.source.resident for leaf in leaves)
+        nbytes = max(leaf.source.nbytes for leaf in leaves)
+        with PassBar(
+            None if quick else monitor.progress, monitor.title, blocking.n_blocks, nbytes
+        ) as bar:
             return total(self.visit(job, blocking, bar.advance))
 
     def __deepcopy__(self, memo: Any) -> Backend:
@@ -207,3 +229,9 @@ class Backend(ABC):
 
     def __repr__(self) -> str:
         return f"<{self.name} backend>"
+
+
+@lru_cache(maxsize=1)
+def _recently_available(second: int) -> int:
+    """`available_memory`, which takes longer than a small pass, asked once in each `second`."""
+    return available_memory()

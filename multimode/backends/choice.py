@@ -61,12 +61,18 @@ def loaded(tensor: Tensor) -> Tensor:
     """One of `as_tensors`' results, read into memory if its backend does that for many passes."""
     (leaf,) = tensor.view.leaves
     source, monitor = leaf.source, tensor.monitor
-    if source.resident or not (tensor.backend.loads_files and fits_in_memory([source])):
+    if not is_loaded(tensor):
         return tensor
     held = ArraySource(source.read(full_ranges(source.shape)), source.labels, source.name)
     if monitor.source is source:
         monitor.source = held
     return tensor.replace(view=Stored(held, tensor.dtype))
+
+
+def is_loaded(tensor: Tensor) -> bool:
+    """Whether `loaded` reads `tensor` into memory."""
+    sources = [leaf.source for leaf in tensor.view.leaves]
+    return not tensor.resident and tensor.backend.loads_files and fits_in_memory(sources)
 
 
 def fits_in_memory(sources: Sequence[Source]) -> bool:

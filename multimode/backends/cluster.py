@@ -1,10 +1,21 @@
 """Running a pass on a `dask.distributed` cluster."""
 
+import warnings
 from collections.abc import Callable, Hashable, Mapping
 from importlib.metadata import version
+from math import ceil
 from typing import Any
 
+import numpy as np
+from dask.task_spec import TaskRef
+
 from multimode.backends.dask_graph import Graph
+from multimode.sources import DaskSource, Source
+
+PACKAGE = "multimode"
+
+MILESTONES = 32
+"""How many times a pass reports its progress."""
 
 
 class Cluster:
@@ -31,16 +42,57 @@ class Cluster:
 
     def run(self, graph: Graph, sizes: Mapping[Hashable, int], done: Callable[[int], None]) -> Any:
         """The sum of the results of the tasks in `sizes`, added up on the workers."""
-        return self.client.get(graph.nodes, graph.total(list(sizes)))
+        from distributed import as_completed
+
+        # Waiting on the results themselves would keep them all, so wait on a tiny task after each.
+        keys, step = list(sizes), ceil(len(sizes) / MILESTONES)
+        groups = [keys[at : at + step] for at in range(0, len(keys), step)]
+        sums = [graph.total(group) for group in groups]
+        milestones = [
+            graph.task(f"count-{graph.name}", _first, sum(sizes[k] for k in group), TaskRef(key))
+            for group, key in zip(groups, sums, strict=True)
+        ]
+        root = graph.total(sums)
+        total, *futures = self.client.get(graph.nodes, [root, *milestones], sync=False)
+        try:
+            for _, count in as_completed(futures, with_results=True):
+                done(count)
+            return total.result()
+        finally:
+            for future in (total, *futures):
+                future.release()
+
+    def upload(self, source: Source, chunk_bytes: int) -> DaskSource:
+        """An array in this process's memory, spread over the workers.
+
+        It is persisted rather than scattered, so that the scheduler can rebuild a lost chunk.
+        """
+        import dask.array
+
+        limit = min(chunk_bytes, source.nbytes // (4 * sum(self.threads())))
+        chunks = dask.array.core.normalize_chunks("auto", source.shape, limit, source.dtype)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # as it must, once
+            array = dask.array.from_array(np.asarray(source), chunks, name=False)
+            return DaskSource(self.client.persist(array.map_blocks(np.ascontiguousarray)))
 
     def _check(self, workers: list[str]) -> None:
         """Refuse workers that could not unpickle our tasks, which they would report obscurely."""
         if not workers:
             return
-        wanted = version("multimode")
-        found = self.client.run(version, "multimode", workers=workers, on_error="return")
+        wanted = installed()
+        found = self.client.run(version, PACKAGE, workers=workers, on_error="return")
         for worker, theirs in found.items():
             if isinstance(theirs, ImportError | str) and theirs != wanted:
                 has = f"has multimode {theirs}" if isinstance(theirs, str) else "lacks multimode"
                 raise RuntimeError(f"The worker {worker} {has}; install version {wanted} there.")
         self._checked.update(workers)
+
+
+def installed() -> str:
+    """The version of the package in this process."""
+    return version(PACKAGE)
+
+
+def _first(value: int, _: Any) -> int:
+    return value

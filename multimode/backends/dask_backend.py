@@ -3,7 +3,9 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import dask.threaded
@@ -14,18 +16,25 @@ from dask.utils import parse_bytes
 
 from multimode.backends.base import Backend
 from multimode.backends.cluster import Cluster
-from multimode.backends.dask_graph import Graph
+from multimode.backends.dask_graph import FAN_IN, Graph
 from multimode.backends.job import Job
-from multimode.backends.kernel import Assemble
+from multimode.backends.kernel import Assemble, SquaredNorm
+from multimode.backends.monitor import Monitor
 from multimode.backends.numpy_backend import NUMPY, NumPyBackend
-from multimode.backends.planner import Blocking, Planner
+from multimode.backends.planner import Blocking, BudgetError, Planner
+from multimode.backends.scratch import CopyTo, ScratchSource
 from multimode.backends.tensor import Tensor
 from multimode.backends.views import Call
+from multimode.sources import DaskSource
+from multimode.support.files import StrPath
 from multimode.support.memory import TooLargeError, available_memory
-from multimode.support.text import format_bytes
+from multimode.support.text import format_bytes, format_shape
 from multimode.support.types import Array, extents
 
 MOST_BLOCKS = 10**6
+
+TRAVELS_WITH_JOB = 2**20
+"""Bytes up to which an array is sent to a cluster with each pass, rather than kept there."""
 
 
 class DaskBackend(NumPyBackend):
@@ -38,13 +47,19 @@ class DaskBackend(NumPyBackend):
     memory
         The most that a fit may add to the resident memory of each process, in bytes or as text
         such as ``"2GB"``. By default half of what is available, here and on each worker.
+    scratch
+        The folder for an uncompressed copy of the data, should a step need blocks that cut across
+        its chunks and the budget not hold them. By default the system's temporary folder.
     """
 
     name = "dask"
     loads_files = False
 
-    def __init__(self, client: Any = None, memory: int | str | None = None) -> None:
+    def __init__(
+        self, client: Any = None, memory: int | str | None = None, scratch: StrPath | None = None
+    ) -> None:
         super().__init__()
+        self.scratch = scratch
         client = _current_client() if client is None else client
         self.cluster = None if client is None else Cluster(client)
         self._memory = None if memory is None else parse_memory(memory)
@@ -66,12 +81,13 @@ class DaskBackend(NumPyBackend):
     def persist(self, tensor: Tensor) -> Tensor:
         return tensor.local(tensor.to_numpy())
 
-    def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
-        if self.cluster is None:
-            return super().blocking(call, keeps_result)
-        threads = self.cluster.threads()
-        planner = Planner(call, self.memory, max(threads), keeps_result)
-        return planner.blocking(fewest_workers=max(threads), fewest_blocks=4 * sum(threads))
+    def least_memory(self, call: Call) -> float:
+        planner = self._planner(call)
+        if self.cluster or planner.least_memory() <= self.memory:
+            return planner.least_memory()
+        copies = (self._planner(Call(SquaredNorm(), [leaf])) for leaf in call.leaves)
+        uncut = replace(planner, follows_chunks=False)
+        return min(planner.least_memory(), max(one.least_memory() for one in (uncut, *copies)))
 
     def visit(self, job: Job, blocking: Blocking, done: Callable[[int], None]) -> Iterator[Any]:
         graph = Graph(job)
@@ -123,8 +139,42 @@ class DaskBackend(NumPyBackend):
         meta = np.empty((0,) * tensor.ndim, tensor.dtype)
         return dask.array.Array(graph.nodes, name, chunks, meta=meta)
 
+    def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
+        if self.cluster is None:
+            return super()._planner(call, keeps_result)
+        threads = self.cluster.threads()
+        # Joining a Dask array's chunks would move them between workers.
+        in_place = any(isinstance(leaf.source, DaskSource) for leaf in call.leaves)
+        return Planner(
+            *(call, self.memory, max(threads), keeps_result),
+            fewest_workers=max(threads),
+            fewest_blocks=prod(call.shape) if in_place else 4 * sum(threads),
+            results_held=2 * FAN_IN,
+        )
+
     def _is_one_block(self, call: Call) -> bool:
         return False
+
+    def _run(self, job: Job, monitor: Monitor) -> Any:
+        for leaf in job.call.leaves:
+            if self.cluster and leaf.source.resident and leaf.source.nbytes > TRAVELS_WITH_JOB:
+                monitor.relocate(leaf, self.cluster.upload(leaf.source, self.memory // 32))
+        if not self.fits(job.call):
+            self._spill(job.call, monitor)
+        return super()._run(job, monitor)
+
+    def _spill(self, call: Call, monitor: Monitor) -> None:
+        """Copy to scratch the operands whose chunks are too large to span the kernel's modes."""
+        if (needed := self.least_memory(call)) > self.memory:
+            block = format_shape(self._planner(call).smallest)
+            raise BudgetError(self.memory, needed, f"a step needs blocks of {block}")
+        for leaf in call.leaves:
+            if leaf.source.chunks:
+                scratch = ScratchSource(leaf, self.scratch)
+                monitor.releases.append(scratch.close)
+                super()._run(Job(Call(CopyTo(scratch), [leaf]), self.ops), monitor)
+                monitor.passes += monitor.reads_data(leaf)
+                monitor.relocate(leaf, scratch)
 
 
 def parse_memory(memory: int | str) -> int:

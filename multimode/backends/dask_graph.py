@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Sequence
+from copy import copy, deepcopy
 from itertools import accumulate, product
 from typing import Any
 from uuid import uuid4
@@ -44,7 +45,7 @@ class Graph:
             if isinstance(source, DaskSource)
         }
         self.job_key = f"job-{self.name}"
-        self.nodes: dict[Hashable, Any] = {self.job_key: DataNode(self.job_key, job)}
+        self.nodes: dict[Hashable, Any] = {self.job_key: DataNode(self.job_key, self._portable())}
         for source in self.edges:
             self.nodes.update(graph_of(source))
 
@@ -66,6 +67,17 @@ class Graph:
             groups = [keys[at : at + FAN_IN] for at in range(0, len(keys), FAN_IN)]
             keys = [self.task(f"add-{self.name}", add, *map(TaskRef, group)) for group in groups]
         return keys[0]
+
+    def _portable(self) -> Job:
+        """The job without its Dask arrays, whose graphs and data would travel with it."""
+        if not self.edges:
+            return self.job
+        shared: dict[int, Any] = {id(source): source for source in self.sources}
+        for source in self.edges:
+            shared[id(source)] = copy(source)
+            shared[id(source)].array = None
+        shared[id(self.job.call.kernel)] = self.job.call.kernel
+        return deepcopy(self.job, shared)
 
     def task(
         self, name: str, function: Any, *arguments: Any, index: tuple[int, ...] | None = None

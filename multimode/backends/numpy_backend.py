@@ -1,7 +1,7 @@
 """Blocks as views of NumPy arrays, visited by threads."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ class NumPyBackend(Backend):
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers or _cores()
+
+    @cached_property
+    def local(self) -> Backend:
+        return self if self.name == NumPyBackend.name else NumPyBackend(self.workers)
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Array:
         return np.asarray(array, dtype)

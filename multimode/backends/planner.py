@@ -75,44 +75,61 @@ class Blocking:
         return [blocks[at : at + self.per_task] for at in range(0, len(blocks), self.per_task)]
 
 
+@dataclass
 class Planner:
     """Sizes the blocks of `call` for `workers` threads that share `memory` bytes.
 
-    `keeps_result` is false if the results are consumed block by block, never held together.
+    Attributes
+    ----------
+    keeps_result
+        False if the results are consumed block by block, never held together.
+    fewest_workers
+        Workers are given up, down to this many, if memory is short.
+    fewest_blocks, least_bytes
+        A cluster needs many blocks to keep busy, and an accelerator large ones.
+    results_held
+        How many results each worker may hold, besides the one that it is making.
+    follows_chunks
+        False to plan for a copy that can be cut anywhere.
     """
 
-    def __init__(self, call: Call, memory: int, workers: int, keeps_result: bool = True) -> None:
-        self.call, self.memory, self.workers = call, memory, workers
+    call: Call
+    memory: int
+    workers: int
+    keeps_result: bool = True
+    fewest_workers: int = 1
+    fewest_blocks: int = 1
+    least_bytes: int = 0
+    results_held: int = 1
+    follows_chunks: bool = True
+
+    def __post_init__(self) -> None:
+        call = self.call
         self.resident = all(leaf.source.resident for leaf in call.leaves)
-        self.total_bytes = self.result_bytes(call.shape) if keeps_result else 0
+        self.total_bytes = self.result_bytes(call.shape) if self.keeps_result else 0
+        self.grids = call.grids if self.follows_chunks else [None] * len(call.shape)
         self.smallest = tuple(
             size if axis in call.kernel.whole else max(1, *grid or [1])
-            for axis, (size, grid) in enumerate(zip(call.shape, call.grids, strict=True))
+            for axis, (size, grid) in enumerate(zip(call.shape, self.grids, strict=True))
         )
 
-    def least_memory(self, workers: int = 1) -> float:
-        """The smallest budget in which `workers` can run the pass."""
-        return self.peak_bytes(self.smallest, workers) / PASS_SHARE
+    def least_memory(self, workers: int | None = None) -> float:
+        """The smallest budget in which `workers`, or the fewest, can run the pass."""
+        return self.peak_bytes(self.smallest, workers or self.fewest_workers) / PASS_SHARE
 
-    def blocking(
-        self, *, fewest_workers: int = 1, fewest_blocks: int = 1, least_bytes: int = 0
-    ) -> Blocking:
-        """The blocks to use.
-
-        Workers are given up, down to `fewest_workers`, if memory is short. A cluster asks for
-        `fewest_blocks` to keep busy, and an accelerator for blocks of `least_bytes`.
-        """
-        counts = range(self.workers, fewest_workers - 1, -1)
+    def blocking(self) -> Blocking:
+        """The blocks to use."""
+        counts = range(self.workers, self.fewest_workers - 1, -1)
         workers = next((n for n in counts if self.least_memory(n) <= self.memory), None)
         if workers is None:
             reason = f"the smallest block that this step can use is {format_shape(self.smallest)}"
-            raise BudgetError(self.memory, self.least_memory(fewest_workers), reason)
-        wanted = max(self.call.kernel.block_bytes, least_bytes, 0 if self.resident else READ_BYTES)
-        share = ceil(self.input_bytes(self.call.shape) / max(workers, fewest_blocks))
-        shape = self.grow(min(wanted, share), workers)
+            raise BudgetError(self.memory, self.least_memory(), reason)
+        least = max(self.least_bytes, 0 if self.resident else READ_BYTES)
+        share = ceil(self.input_bytes(self.call.shape) / max(workers, self.fewest_blocks))
+        shape = self.grow(min(max(self.call.kernel.block_bytes, least), share), workers)
         cuts = [
             cut(size, extent, grid, workers)
-            for size, extent, grid in zip(self.call.shape, shape, self.call.grids, strict=True)
+            for size, extent, grid in zip(self.call.shape, shape, self.grids, strict=True)
         ]
         peak, result = self.peak_bytes(shape, workers), max(self.result_bytes(shape), 1)
         # Spare memory holds more results, so that workers need not wait for each other.
@@ -146,8 +163,8 @@ class Planner:
         return tuple(shape)
 
     def peak_bytes(self, shape: Shape, workers: int) -> int:
-        # Each worker has one block in hand, and one more result waiting to be added.
-        each = self.call.footprint(full_ranges(shape)) + self.result_bytes(shape)
+        waiting = self.results_held * self.result_bytes(shape)
+        each = self.call.footprint(full_ranges(shape)) + waiting
         return workers * each + self.total_bytes
 
     def input_bytes(self, shape: Shape) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from multimode.backends.base import Backend
 from multimode.backends.numpy_backend import NUMPY, layout_of
-from multimode.backends.planner import Blocking, Planner
+from multimode.backends.planner import Planner
 from multimode.backends.tensor import Tensor
 from multimode.backends.views import Call, Stored
 from multimode.sources import ForeignSource
@@ -105,9 +105,9 @@ class TensorLyBackend(Backend):
         sample = self.asarray(leaf.source.read((slice(0, 1),) * len(leaf.shape)), tensor.dtype)
         return tensor.derive(Stored(ForeignSource(self.like(kept.to_numpy(), sample))))
 
-    def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
+    def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
         least = DEVICE_BLOCK_BYTES if self._on_accelerator(call.leaves) else 0
-        return Planner(call, self.memory, self.workers, keeps_result).blocking(least_bytes=least)
+        return Planner(call, self.memory, self.workers, keeps_result, least_bytes=least)
 
     def _on_accelerator(self, leaves: Sequence[Stored]) -> bool:
         arrays = [leaf.source.array for leaf in leaves if isinstance(leaf.source, ForeignSource)]

@@ -122,7 +122,7 @@ class Call:
     def itemsize(self) -> int:
         return max(view.dtype.itemsize for view in self.operands)
 
-    @cached_property
+    @property
     def grids(self) -> list[Grid]:
         """Each axis follows the chunks of the largest operand that has any along it."""
         grids: list[Grid] = [None] * len(self.shape)

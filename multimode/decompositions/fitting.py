@@ -1,27 +1,24 @@
 """Running any decomposition: its data, its seed, its report and its warnings."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
-from inspect import Signature, signature
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from multimode.backends import Tensor
 from multimode.decompositions.accuracy import true_error
+from multimode.decompositions.arguments import bind, split_options
+from multimode.decompositions.forecasts import check_budget
 from multimode.decompositions.preparing import prepare
 from multimode.decompositions.traits import traits
 from multimode.models import Model, Report
 from multimode.support.blas import serial_blas
-from multimode.support.checks import check_count
-from multimode.support.text import suggestion
+from multimode.support.files import StrPath
 from multimode.support.warnings import ConvergenceWarning, DegeneracyWarning, warn
 
 Decomposition = Callable[..., Model]
-
-_signature: Callable[[Callable[..., Any]], Signature] = cache(signature)
 
 
 def fit(
@@ -30,18 +27,41 @@ def fit(
     X: Any,
     *arguments: Any,
     random_state: Any = 0,
+    checkpoint: StrPath | None = None,
     **options: Any,
 ) -> Model:
     """The model that the decomposition `function` makes of `X`.
 
     Of the `options`, those that `prepare` takes go to it, and the rest to `function`.
+
+    Parameters
+    ----------
+    random_state
+        The seed for whatever is random; None draws one.
+    checkpoint
+        A .npz file in which the fit saves its progress, and from which the same call resumes.
     """
     started = perf_counter()
-    shared = {key: options.pop(key) for key in _signature(prepare).parameters if key in options}
-    settings = bind(name, function, arguments, options, random_state)
-    with serial_blas:
-        data = prepare(X, traits.of(function), **shared)
-        data.tensor.monitor.title = name
+    shared, own = split_options(options)
+    settings, able = bind(name, function, arguments, own, random_state), traits.of(function)
+    with serial_blas, ExitStack() as stack:
+        data = prepare(X, able, **shared)
+        tensor = data.tensor
+        stack.callback(tensor.monitor.close)
+        tensor.monitor.title = name
+        if able.forecast and not tensor.affords(8 * tensor.nbytes):
+            check_budget(tensor, able.forecast(tensor, **settings))
+        if checkpoint is not None:
+            from multimode.decompositions.checkpoint import checkpointing
+
+            # Masks and weights may be files, whose contents count rather than their names.
+            inputs = {
+                key: Path(value) if isinstance(value, str) and Path(value).exists() else value
+                for key, value in shared.items()
+                if key not in ("backend", "progress") and value is not None
+            }
+            everything = {"method": name, **settings, **inputs}
+            stack.enter_context(checkpointing(checkpoint, tensor, everything))
         model = data.restore(data.run(lambda tensor: fit_tensor(function, tensor, settings)))
     assert model.report
     report = replace(
@@ -53,24 +73,6 @@ def fit(
     )
     _warn_about(report, settings)
     return model.replace(report=report)
-
-
-def bind(
-    name: str, function: Decomposition, arguments: Any, options: dict[str, Any], random_state: Any
-) -> dict[str, Any]:
-    """The arguments for `function` by name, with a whole number as the seed if it takes one."""
-    own = _signature(function)
-    names = list(own.parameters)[1:]
-    for key in options.keys() - names:
-        shared = list(_signature(prepare).parameters)[2:]
-        raise TypeError(f"{name} has no option {key!r}. {suggestion(key, [*names, *shared])}")
-    seed = as_seed(random_state)
-    seeded = {"random_state": seed} if "random_state" in names else {}
-    try:
-        _, *given = own.bind(None, *arguments, **options, **seeded).arguments.items()
-    except TypeError as error:
-        raise TypeError(f"{name}: {error}.") from None
-    return dict(given)
 
 
 def fit_tensor(function: Decomposition, tensor: Tensor, settings: dict[str, Any]) -> Model:
@@ -93,13 +95,6 @@ def fit_tensor(function: Decomposition, tensor: Tensor, settings: dict[str, Any]
         capped = settings.get("rank") is not None
         report = replace(report, converged=False, stop_reason="rank cap" if capped else "rounding")
     return model.replace(report=report)
-
-
-def as_seed(random_state: Any) -> int:
-    """A whole number from a seed, from one of NumPy's generators, or at random for None."""
-    if isinstance(random_state, np.random.Generator | np.random.RandomState | None):
-        return int.from_bytes((random_state or np.random.default_rng()).bytes(4))
-    return check_count("random_state", random_state, 0)
 
 
 def _warn_about(report: Report, settings: dict[str, Any]) -> None:

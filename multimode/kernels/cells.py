@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 
 import numpy as np
 
 from multimode.backends import CACHE_BYTES, Backend, Kernel, Transform
 from multimode.support.types import Array, Block, Ranges, Shape
+
+_ODD = 0x9E3779B97F4A7C15  # 2⁶⁴ over the golden ratio, whose multiples spread evenly
 
 
 class Residual(Kernel):
@@ -68,3 +71,28 @@ class Survey(Kernel):
 
     def workspace(self, extents: Shape) -> int:
         return 2 * prod(extents)
+
+
+class Checksum(Kernel):
+    """A whole number that, modulo 2⁶⁴, depends on each cell's bits and place but not on blocks."""
+
+    block_bytes = CACHE_BYTES
+
+    def __init__(self, shape: Shape) -> None:
+        self.strides = [prod(shape[mode + 1 :]) for mode in range(len(shape))]
+
+    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> int:
+        values = np.ascontiguousarray(ops.to_numpy(block))[..., None]
+        words = values.view(f"u{values.real.itemsize}").astype(np.uint64)
+        steps = [
+            np.arange(span.start, span.stop, dtype=np.uint64) * np.uint64(stride * _ODD % 2**64)
+            for span, stride in zip(ranges, self.strides, strict=True)
+        ]
+        words += reduce(np.add.outer, [*steps, np.arange(words.shape[-1], dtype=np.uint64) << 40])
+        for _ in range(2):  # mix, so that changes in several cells do not cancel
+            words ^= words >> 32
+            words *= _ODD
+        return int(words.sum())
+
+    def workspace(self, extents: Shape) -> int:
+        return 7 * prod(extents)

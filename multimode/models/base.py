@@ -189,6 +189,12 @@ class Model(_Fields, ABC):
 
         return to_xarray(self)
 
+    def factor(self, mode: int | str) -> Any:
+        """The factor of `mode` as an `xarray.DataArray`, with that mode's coordinates."""
+        from multimode.models.labelled import factor
+
+        return factor(self, mode)
+
     def sel(self, indexers: Any = None, /, *, method: str | None = None, **labels: Any) -> Any:
         """The values at the given labels, as ``to_xarray().sel`` would; only they are decoded."""
         from multimode.models.labelled import sel

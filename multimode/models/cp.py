@@ -78,7 +78,8 @@ class CP(Model):
         order = np.argsort(-np.abs(weights), kind="stable")
         factors = []
         for factor, norm, sign in zip(self.factors, norms, signs, strict=True):
-            unit = (factor / (np.where(norm > 0, norm, 1) * sign))[:, order]
+            unit = factor[:, order].astype(np.result_type(factor, sign), copy=False)
+            unit /= (np.where(norm > 0, norm, 1) * sign)[order]
             unit[:, norm[order] == 0] = len(unit) ** -0.5  # zeros have no direction of their own
             factors.append(unit)
         return self.replace(weights=np.abs(weights)[order], factors=factors)

@@ -32,24 +32,30 @@ def iterate(tensor: Tensor, step: Step[State], state: State, *, max_iter: int, t
     step
         Takes a state and returns the next one and its relative error, ‖X − M‖ / ‖X‖. It may add a
         third value, its own estimate of the share of the squared error that further steps can
-        remove; without one, the share that this step removed stands for it.
+        remove; without one, the share that this step removed stands for it. A checkpoint saves
+        the state if it is made of arrays, numbers, lists, tuples, dicts and dataclasses.
     max_iter, tol
         Stop after this many steps, or once that share is at most `tol`. With ``tol=0`` exactly
         `max_iter` steps are taken.
     """
     max_iter, tol = check_count("max_iter", max_iter, 0), check_nonnegative("tol", tol)
     monitor = tensor.monitor
+    journal = monitor.journal if monitor.reads_data(tensor.view) else None
     history: list[float] = []
-    reason = "max_iter" if tol else "requested"
+    converged = False
+    if journal:
+        name = getattr(step, "__qualname__", type(step).__name__)
+        loop, (state, history, converged) = journal.resume(name, (state, history, converged))
     with Bar(monitor.progress, desc=monitor.title, unit=" iterations") as bar:
-        while len(history) < max_iter:
+        while len(history) < max_iter and not converged:
             state, error, *estimate = step(state)
             history.append(float(error))
-            bar.advance(note=f"error {error:.6g}")
             remaining = estimate[0] if estimate else _last_gain(history, tensor.eps)
-            if tol and remaining <= tol:
-                reason = "tol"
-                break
+            converged = bool(tol and remaining <= tol)
+            bar.advance(note=f"error {error:.6g}")
+            if journal:
+                journal.advance(loop, (state, history, converged))
+    reason = "tol" if converged else "max_iter" if tol else "requested"
     monitor.outcome = Outcome(reason, tuple(history))
     return state
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from multimode.backends import Tensor
 from multimode.support.checks import check_count, check_nonnegative
 from multimode.support.types import Array, Shape
 
@@ -97,3 +98,27 @@ def check_goal(rank: object, error: object) -> None:
     """Refuse a fit that has neither a rank nor an error to aim at."""
     if rank is None and error is None:
         raise ValueError("Give rank=, or error= as the relative error to keep within, or both.")
+
+
+def bond_caps(rank: Any, shape: Shape) -> list[int | None]:
+    """`rank` for each of a train's N − 1 bonds, clipped to what the shape allows."""
+    if np.ndim(rank) == 1 and len(rank) == len(shape) + 1:
+        if rank[0] != 1 or rank[-1] != 1:
+            raise ValueError(f"rank={rank}: the first and the last rank of a train are 1.")
+        rank = rank[1:-1]
+    caps = check_ranks(rank, len(shape) - 1, "bond")
+    return [
+        cap and min(cap, prod(shape[: bond + 1]), prod(shape[bond + 1 :]))
+        for bond, cap in enumerate(caps)
+    ]
+
+
+def chosen_modes(modes: Sequence[int | str] | int | str | None, tensor: Tensor) -> list[int]:
+    """The `modes` of `tensor` as numbers; all of them for None."""
+    if modes is None:
+        return list(range(tensor.ndim))
+    listed = [modes] if isinstance(modes, int | str | np.integer) else modes
+    chosen = [tensor.labels.mode(mode, tensor.ndim) for mode in listed]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError(f"modes={modes!r}: give one mode or more, each once.")
+    return chosen

@@ -45,7 +45,20 @@ def orthonormal(matrix: Array, columns: int | None = None) -> Array:
     if columns is not None and columns > matrix.shape[1]:
         # Householder's QR answers a zero column with a new direction.
         matrix = np.pad(matrix, [(0, 0), (0, columns - matrix.shape[1])])
-    return np.linalg.qr(matrix).Q
+    return qr(matrix)[0]
+
+
+def qr(matrix: Array) -> tuple[Array, Array]:
+    """The thin QR factorisation."""
+    if len(matrix) >= max(1000, 8 * matrix.shape[1]):
+        # Nearly orthogonal columns need only a Cholesky factor: no copies, and ten times faster.
+        gram = matrix.conj().T @ matrix
+        norms = np.sqrt(gram.diagonal().real)
+        if norms.all() and np.linalg.eigvalsh(gram / norms[:, None] / norms)[0] > 0.1:
+            triangle = np.linalg.cholesky(gram, upper=True)
+            return matrix @ np.linalg.inv(triangle), triangle
+    basis, triangle = np.linalg.qr(matrix)
+    return basis, triangle
 
 
 def adjoints(matrices: Mapping[int, Array]) -> dict[int, Array]:
@@ -61,6 +74,8 @@ def gaussian(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[A
 
 def phases(columns: Array) -> Array:
     """The sign rule: dividing each column by this makes its largest entry real and positive."""
+    if columns.size > 2**20 and columns.shape[1] > 1:  # spare a copy of a long factor
+        return np.concatenate([phases(column[:, None]) for column in columns.T])
     sizes = np.abs(columns)
     # The first of the nearly largest, so that rounding does not choose between equal entries.
     rows = np.argmax(sizes >= 0.999 * sizes.max(axis=0), axis=0)

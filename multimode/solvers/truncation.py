@@ -85,10 +85,14 @@ def spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance)
     return replace(right, vectors=orthonormal(double(product).reshape(rows, -1)))
 
 
+def prefers_krylov(tensor: Tensor, rows: int, rank: int) -> bool:
+    """Whether a Gram matrix with so many `rows` is too slow or too large for so low a `rank`."""
+    return rows > 20 * (rank + 8) and (rows > LONG_SIDE or not tensor.affords(12 * rows**2))
+
+
 def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
     gram = Gram(modes, tensor.shape)
-    few = cap < gram.rows // 20 if cap else allowance.error is not None
-    if few and gram.rows > LONG_SIDE:
+    if (cap or allowance.error) and prefers_krylov(tensor, gram.rows, cap or 1):
         found = _by_krylov(tensor, modes, gram.rows, cap, allowance)
         if found and _resolved(found, cap, allowance, tensor.eps):
             return found

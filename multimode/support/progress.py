@@ -4,6 +4,8 @@ import sys
 from time import monotonic
 from typing import Any, Self
 
+from multimode.support.text import format_bytes
+
 DELAY = 1.0
 """Seconds of work before a bar appears."""
 
@@ -40,6 +42,20 @@ class Bar:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+class PassBar(Bar):
+    """A bar over the blocks of one pass, which also shows the bytes read each second."""
+
+    def __init__(self, show: bool | None, title: str, blocks: int, nbytes: int) -> None:
+        super().__init__(show, desc=f"{title}: reading", total=blocks, unit="block")
+        self._block_bytes, self._started = nbytes / blocks, monotonic()
+
+    def advance(self, amount: int = 1, note: str = "") -> None:
+        if self._bar is not None:
+            rate = (self._done + amount) * self._block_bytes / (monotonic() - self._started + 1e-6)
+            note = f"{format_bytes(rate)}/s"
+        super().advance(amount, note)
 
 
 def _watched() -> bool:

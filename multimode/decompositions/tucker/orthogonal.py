@@ -11,7 +11,7 @@ from multimode.models import Report, Tucker
 from multimode.solvers.compression import Caps, Compression, compress, project, truncate_in_turn
 from multimode.solvers.driver import iterate
 from multimode.solvers.limits import Allowance
-from multimode.solvers.linalg import double
+from multimode.solvers.linalg import double, qr
 from multimode.solvers.shortening import long_mode, shorten
 from multimode.solvers.truncation import truncate
 
@@ -30,7 +30,7 @@ def fit_orthogonal(
     if mode is not None and mode in caps:
         short = shorten(tensor, mode, caps[mode], replace(allowance, steps=len(caps)))
         model = fit_orthogonal(short.small, caps, error, max_iter, tol, rng)
-        basis, correction = np.linalg.qr(double(short.lengthen(model.matrices[mode])))
+        basis, correction = qr(double(short.lengthen(model.matrices[mode])))
         factors = [basis if at == mode else factor for at, factor in enumerate(model.factors)]
         return model.replace(core=multiply(NUMPY, model.core, correction, mode), factors=factors)
 
