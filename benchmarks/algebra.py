@@ -1,4 +1,4 @@
-"""The products against TensorLy's, and out of core against `dask.array.einsum`."""
+"""The products against TensorLy's, and Dask's out of core; the train estimators."""
 
 import tracemalloc
 from functools import partial
@@ -6,6 +6,8 @@ from functools import partial
 import dask.array
 import numpy as np
 import tensorly as tl
+from sklearn.datasets import load_digits
+from sklearn.model_selection import StratifiedShuffleSplit, cross_validate
 from tensorly import tenalg
 
 import multimode as mm
@@ -19,6 +21,7 @@ def run(bench):
     tiny_inputs(bench)
     copies(bench)
     out_of_core(bench)
+    predictors(bench)
 
 
 def products(rng, shape, rank, side):
@@ -79,6 +82,15 @@ def tiny_inputs(bench):
             bench.check(job, f"tiny, {case}", extra, "µs more than TensorLy", at_most=20)
 
 
+def allocated(call):
+    """The result and the peak allocation. Resident memory would favour whoever runs second."""
+    tracemalloc.start()
+    try:
+        return call(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def copies(bench):
     if not bench.wants("mode_dot", "memory besides the result"):
         return
@@ -92,10 +104,8 @@ def copies(bench):
     shares = []
     for tensor in layouts:
         for mode, size in enumerate(tensor.shape):
-            tracemalloc.start()
-            result = mm.mode_dot(tensor, np.ones((min(16, size), size)), mode)
-            shares.append((tracemalloc.get_traced_memory()[1] - result.nbytes) / tensor.nbytes)
-            tracemalloc.stop()
+            result, peak = allocated(partial(mm.mode_dot, tensor, np.ones((3, size)), mode))
+            shares.append((peak - result.nbytes) / tensor.nbytes)
     bench.check("mode_dot", "memory besides the result", max(shares), "tensors", at_most=0.5)
 
 
@@ -111,16 +121,16 @@ def out_of_core(bench):
         tensor = dask.array.from_zarr(folder / "tensor.zarr")
 
         def compare(job, case, ours, subscripts, *operands):
-            timings = bench.compare(
-                job,
-                f"out of core, {case}",
-                lambda: ours().compute(),
-                {"Dask": lambda: dask.array.einsum(subscripts, *operands, optimize=True).compute()},
-                target=1,
-            )
-            if timings and timings["Dask"].peak_bytes is not None:
-                extra = (timings["multimode"].peak_bytes - timings["Dask"].peak_bytes) / 1e6
-                bench.check(job, f"out of core, {case}", extra, "MB more than Dask", at_most=0)
+            def multimode():
+                return ours().compute()
+
+            def einsum():
+                return dask.array.einsum(subscripts, *operands, optimize=True).compute()
+
+            case = f"out of core, {case}"
+            if bench.compare(job, case, multimode, {"Dask": einsum}, target=1):
+                share = allocated(multimode)[1] / allocated(einsum)[1]
+                bench.check(job, case, share, "of Dask's memory", at_most=1)
 
         ours = partial(mm.mttkrp, tensor, factors, 1)
         compare("mttkrp", "mode 1", ours, "ijk,ir,kr->jr", tensor, factors[0], factors[2])
@@ -131,3 +141,21 @@ def out_of_core(bench):
         ]:
             ours = partial(mm.contract, subscripts, *operands)
             compare("contract", subscripts, ours, subscripts, *operands)
+
+
+def predictors(bench):
+    if bench.wants("TTClassifier", "digits"):
+        splits = StratifiedShuffleSplit(5, test_size=0.25, random_state=bench.seed)
+        found = cross_validate(mm.TTClassifier(), *load_digits(return_X_y=True), cv=splits)
+        bench.check("TTClassifier", "digits", 100 * found["test_score"].mean(), "%", at_least=98)
+        bench.check("TTClassifier", "digits, slowest fit", max(found["fit_time"]), "s", at_most=10)
+    if bench.wants("TTRegressor", "growth"):
+
+        def seconds(*shape):
+            X = bench.rng().random(shape)
+            return measure(lambda: mm.TTRegressor(max_iter=1, tol=0).fit(X, X[:, 0])).seconds
+
+        base = seconds(10_000, 40)
+        for case, shape in [("samples", (40_000, 40)), ("features", (10_000, 160))]:
+            growth = seconds(*shape) / base
+            bench.check("TTRegressor", f"growth with 4× the {case}", growth, "×", at_most=5)

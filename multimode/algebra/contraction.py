@@ -10,13 +10,13 @@ from multimode.algebra.operands import (
     Mode,
     Operand,
     as_operands,
+    blocking_for,
     evaluate,
     mode_index,
     shrinks,
 )
 from multimode.backends import Axes, BackendLike, Tensor, as_tensors
-from multimode.backends.views import Call
-from multimode.kernels.einsum import Einsum, steps
+from multimode.kernels.einsum import Einsum, steps, volume
 from multimode.support.memory import check_fits
 from multimode.support.types import Block, Shape
 
@@ -61,35 +61,34 @@ def einsum(terms: tuple[Axes, ...], kept: Axes, operands: Sequence[Operand]) -> 
     for axes, operand in zip(kernel.terms, operands, strict=True):
         for axis, size in zip(axes, operand.shape, strict=True):
             sizes[axis] = max(size, sizes[axis])
-    first = operands[0]
-    if len(operands) > 2:
-        path = steps(kernel.terms, kept, tuple(sizes))
-        if not isinstance(first, Tensor):
-            for step in path[:-1]:
-                check_fits(tuple(sizes[axis] for axis in step.kept), first.dtype, STAY_LAZY)
-        elif len(path) > 1 and not _suits_one_pass(kernel, operands):
-            places, product_axes = path[0]
-            pair = tuple(kernel.terms[place] for place in places)
-            product = einsum(pair, product_axes, [operands[place] for place in places])
-            rest = [place for place in range(len(operands)) if place not in places]
-            return einsum(
-                (*(kernel.terms[place] for place in rest), product_axes),
-                kept,
-                [*(operands[place] for place in rest), *as_tensors(product, backend=first.backend)],
-            )
-    shape = tuple([sizes[axis] for axis in kept])
-    kernel.in_blocks = len(operands) > 1 and any(shrinks(one, prod(shape)) for one in operands)
+    first, extents = operands[0], tuple(sizes)
+    path, shape = steps(kernel.terms, kept, extents), kernel.output_shape(extents)
+    largest = max([volume(step.kept, extents) for step in path[:-1]], default=0)
+    if not isinstance(first, Tensor):
+        check_fits((largest,), first.dtype, STAY_LAZY)
+        return evaluate(kernel, operands, shape)
+    if len(path) > 1 and not _suits_one_pass(kernel, operands, extents):
+        places, product_axes = path[0]
+        pair = tuple(kernel.terms[place] for place in places)
+        product = einsum(pair, product_axes, [operands[place] for place in places])
+        rest = [place for place in range(len(operands)) if place not in places]
+        return einsum(
+            (*(kernel.terms[place] for place in rest), product_axes),
+            kept,
+            [*(operands[place] for place in rest), *as_tensors(product, backend=first.backend)],
+        )
+    largest = max(largest, *(operand.size for operand in operands))
+    kernel.in_blocks = len(operands) > 1 and shrinks(largest, prod(shape))
     return evaluate(kernel, operands, shape)
 
 
-def _suits_one_pass(kernel: Einsum, tensors: Sequence[Any]) -> bool:
+def _suits_one_pass(kernel: Einsum, tensors: Sequence[Operand], sizes: Shape) -> bool:
     """Whether each block can go through all the products without repeating much of the work."""
-    backend, call = tensors[0].backend, Call(kernel, [tensor.view for tensor in tensors])
-    if not backend.fits(call):
+    blocking = blocking_for(kernel, tensors)
+    if blocking is None:
         return False
-    blocking = backend.blocking(call, keeps_result=False)
     in_blocks = blocking.n_blocks * kernel.multiplications(blocking.block_shape)
-    return bool(in_blocks <= 2 * kernel.multiplications(call.shape))
+    return in_blocks <= 2 * kernel.multiplications(sizes)
 
 
 @lru_cache(maxsize=1024)

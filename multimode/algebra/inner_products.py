@@ -12,7 +12,7 @@ from multimode.algebra.operands import Operand, as_operands, as_tensor, total, w
 from multimode.backends import BackendLike, Tensor
 from multimode.backends.job import safe_squares
 from multimode.kernels.cells import Scale, Survey
-from multimode.kernels.products import Conjugate, Inner, InnerWith, QuietSquaredNorm
+from multimode.kernels.products import Conjugate, Inner, InnerWith, InnerWithItself
 from multimode.models import CP, Model, TensorTrain, Tucker
 from multimode.models.cores import ldexp, left_orthogonal
 from multimode.models.train import check_alike
@@ -60,14 +60,15 @@ def inner(
 
 def dense_norm(operand: Operand) -> float:
     """The norm, from one read unless the squares overflow or vanish."""
-    squares: float = total(QuietSquaredNorm(), [operand])
+    squares: float = total(InnerWithItself(), [operand])
     if safe_squares(operand.dtype)[0] <= squares < inf:
         return sqrt(squares)
     census = total(Survey(), [operand])
     if census.missing or census.infinite or not census.largest:
         return nan if census.missing else inf if census.infinite else 0.0
     exponent = frexp(census.largest)[1]
-    return float(np.ldexp(sqrt(as_tensor(operand).map(Scale(-exponent)).squared_norm), exponent))
+    squares = as_tensor(operand).map(Scale(-exponent)).reduce(InnerWithItself())
+    return float(np.ldexp(sqrt(squares), exponent))
 
 
 def _partial_inner(left: Operand, right: Operand, count: int) -> Block:

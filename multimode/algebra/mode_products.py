@@ -20,6 +20,7 @@ from multimode.algebra.operands import (
     widened,
 )
 from multimode.backends import BackendLike, Tensor
+from multimode.backends.tensor import SMALL
 from multimode.kernels.products import Mttkrp
 from multimode.kernels.projections import ModeProducts
 from multimode.models import Model
@@ -136,7 +137,7 @@ def mttkrp(
             raise ValueError(f"weights has shape {scales.shape}; give {rank}, one for each column.")
         used[first] = used[first] * scales.conj()
     kernel, operand = Mttkrp(used, kept), widened(operand, used.values())
-    kernel.in_blocks = shrinks(operand, shape[kept] * rank)
+    kernel.in_blocks = shrinks(operand.size, shape[kept] * rank)
     return evaluate(kernel, [operand], (shape[kept], rank))
 
 
@@ -211,11 +212,10 @@ def _fit_to_storage(kernel: ModeProducts, tensor: Tensor) -> None:
     bulky = len(kernel.matrices) > 1 and all(
         8 * len(m) > m.shape[1] for m in kernel.matrices.values()
     )
-    kernel.in_blocks = thin or has_gaps(tensor) or (bulky and shrinks(tensor, result_size))
-    if 256 * result_size > tensor.size:
-        kernel.whole = tuple(mode for mode in kernel.matrices if tensor.view.grids[mode] is None)
-        if len(kernel.whole) == tensor.ndim or not tensor.fits(kernel):
-            kernel.whole = ()
+    kernel.in_blocks = thin or has_gaps(tensor) or (bulky and shrinks(tensor.size, result_size))
+    fibres = prod(max(matrix.shape) for matrix in kernel.matrices.values())
+    if 256 * result_size > tensor.size and fibres <= SMALL and not any(tensor.view.grids):
+        kernel.whole = tuple(kernel.matrices)
 
 
 def _check_independent(basis: Array) -> None:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from multimode.backends import NUMPY, BackendLike, Kernel, Tensor, Transform, as_tensors
+from multimode.backends.planner import Blocking, BudgetError
 from multimode.backends.tensor import SMALL
-from multimode.backends.views import Stored, working_dtype
+from multimode.backends.views import Call, Stored, working_dtype
 from multimode.models import Model
 from multimode.sources import ArraySource, Labels, Source, as_source
 from multimode.support.memory import TooLargeError, check_fits
@@ -80,9 +81,9 @@ def widened(operand: Operand, arrays: Iterable[Array | Model]) -> Operand:
     return operand.astype(dtype, copy=False)
 
 
-def shrinks(operand: Operand, result_size: int) -> bool:
-    """Whether the operand is large and the result so much smaller that blocks add up cheaply."""
-    return operand.size > 8 * max(SMALL, result_size)
+def shrinks(size: int, result_size: int) -> bool:
+    """Whether a tensor is large and the result so much smaller that blocks add up cheaply."""
+    return size > 8 * max(SMALL, result_size)
 
 
 def has_gaps(tensor: Tensor) -> bool:
@@ -120,10 +121,24 @@ def evaluate(
     """
     first = operands[0]
     if isinstance(first, Tensor):
-        result = first.backend.collect(first.map(transform, *operands[1:]))
+        try:
+            result = first.backend.collect(first.map(transform, *operands[1:]))
+        except BudgetError:  # short chunks can make a vast product; in memory, any cut will do
+            held = [one.persist().replace(backend=one.backend) for one in operands]
+            result = first.backend.collect(held[0].map(transform, *held[1:]))
         return result if tuple(result.shape) == shape else first.backend.reshape(result, shape)
     check_fits(shape, first.dtype, alternative)
     return transform(NUMPY, _everything(transform, operands), *operands).reshape(shape)
+
+
+def blocking_for(transform: Transform, tensors: Sequence[Any]) -> Blocking | None:
+    """How `transform` would be cut into blocks; None if none fit the budget."""
+    call = Call(transform, [tensor.view for tensor in tensors])
+    try:
+        blocking: Blocking = tensors[0].backend.blocking(call, keeps_result=False)
+    except BudgetError:
+        return None
+    return blocking
 
 
 def total(kernel: Kernel, operands: Sequence[Any]) -> Any:

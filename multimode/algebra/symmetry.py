@@ -11,6 +11,7 @@ from multimode.algebra.operands import (
     as_list,
     as_operands,
     as_tensor,
+    blocking_for,
     evaluate,
     mode_index,
 )
@@ -69,7 +70,7 @@ def _projection(data: Any, modes: Modes, sign: int, backend: BackendLike) -> Blo
         stages = [SwapSum(tensor.ndim, [], sign, 0.0)]  # some index repeats in every entry
     stages = stages or [SwapSum(tensor.ndim, [], sign, 1.0)]
     together = SwapSums(stages, chosen)
-    if isinstance(tensor, Tensor) and not tensor.fits(together):
+    if isinstance(tensor, Tensor) and not blocking_for(together, [tensor]):
         for stage in stages:
             tensor = _swapped(tensor, stage)
         return tensor.backend.collect(tensor)

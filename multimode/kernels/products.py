@@ -9,6 +9,8 @@ from multimode.backends import CACHE_BYTES, Axes, Backend, Kernel, Transform
 from multimode.kernels.mttkrp import Factors, partial_contraction, tree_workspace
 from multimode.support.types import Array, Block, Ranges, Shape
 
+SHORT_SUM = 2048
+
 
 class Outer(Transform):
     """The product of operands whose modes run along `terms`, each ascending, in C order."""
@@ -53,17 +55,19 @@ class Mttkrp(Transform):
 class Inner(Kernel):
     """The sum of conj(X) Y."""
 
-    block_bytes = 4 * CACHE_BYTES
+    block_bytes = 8 * CACHE_BYTES
 
     def __call__(self, ops: Backend, ranges: Ranges, left: Block, right: Block) -> complex:
-        layout, length = ops.layout(left), 1
+        layout = ops.layout(left)
+        left = ops.reshape(ops.transpose(ops.conj(left), layout), (-1,))
+        right = ops.reshape(ops.transpose(right, layout), (-1,))
         # Short sums added in double precision keep a single-precision result accurate.
-        for mode in reversed(layout):
-            length *= left.shape[mode] if length < 256 else 1
-        rows = ops.reshape(ops.transpose(ops.conj(left), layout), (-1, 1, length))
-        columns = ops.reshape(ops.transpose(right, layout), (-1, length, 1))
-        sums = ops.to_numpy(ops.matmul(rows, columns))
-        total: complex = sums.sum(dtype=np.promote_types(sums.dtype, np.float64)).item()
+        rest = left.shape[0] % SHORT_SUM
+        total: complex = ops.to_numpy(ops.matmul(left[:rest], right[:rest])).item()
+        if left.shape[0] > rest:
+            rows = ops.reshape(left[rest:], (-1, 1, SHORT_SUM))
+            sums = ops.to_numpy(ops.matmul(rows, ops.reshape(right[rest:], (-1, SHORT_SUM, 1))))
+            total += sums.sum(dtype=np.promote_types(sums.dtype, np.float64)).item()
         return total
 
     def workspace(self, extents: Shape) -> int:
@@ -83,12 +87,12 @@ class InnerWith(Inner):
         return 6 * prod(extents)
 
 
-class QuietSquaredNorm(Kernel):
-    """The sum of the squared magnitudes, for a caller that deals with overflow itself."""
+class InnerWithItself(Inner):
+    """The sum of the squared magnitudes, for a caller that deals with overflow."""
 
-    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> float:
+    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> float:  # type: ignore[override]
         with np.errstate(all="ignore"):
-            return ops.squared_norm(block)
+            return super().__call__(ops, ranges, block, block).real
 
 
 class Conjugate(Transform):

@@ -19,7 +19,7 @@ from multimode.support.types import Array, Block, Ranges, Shape
 Links = Sequence[tuple[int, Array]]
 """Features, each with its core, in the order in which a partial product takes them in."""
 
-SLAB_ENTRIES = 2**18
+SLAB_ENTRIES = 2**17
 """The entries of the largest temporary for the samples that are worked on at once."""
 
 
@@ -28,14 +28,14 @@ class Extend(OverSamples, Transform):
 
     def __init__(self, links: Links, offset: Any = 0.0) -> None:
         super().__init__(3, 3)
-        self.links, self.offset = links, offset
+        self.links, self.offset, self.width = links, offset, _width(links)
         outputs, *_, rank = links[-1][1].shape
         self.new_axes = {-1: outputs, -2: rank}
 
     def __call__(self, ops: Backend, ranges: Ranges, features: Block, partial: Block) -> Block:
         pieces = [
             ops.to_numpy(extended(ops, start, slab, self.links))
-            for slab, start in slabs(ops, _width(self.links), features, partial)
+            for slab, start in slabs(ops, self.width, features, partial)
         ]
         return ops.like(np.concatenate(pieces, axis=2).transpose(2, 0, 1) + self.offset, features)
 
@@ -43,7 +43,7 @@ class Extend(OverSamples, Transform):
         return 0, -1, -2
 
     def workspace(self, extents: Shape) -> int:
-        return 3 * SLAB_ENTRIES + 2 * self.result_size(extents)
+        return 3 * min(SLAB_ENTRIES, extents[0] * self.width) + 2 * self.result_size(extents)
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class AtSite(OverSamples):
     def __init__(self, site: Site) -> None:
         super().__init__(3, 2, 3, 3)
         self.site = site
+        self.width = max(site.core[0].size, _width([*site.behind, *site.ahead, (0, site.core)]))
 
     def surroundings(
         self, ops: Backend, blocks: Sequence[Block]
     ) -> Iterator[tuple[Array, Block, Block]]:
         """For each slab: the targets, all up to and with the site's feature, and all beyond."""
         site = self.site
-        width = max(site.core[0].size, _width([*site.behind, *site.ahead, (0, site.core)]))
-        for features, targets, behind, ahead in slabs(ops, width, *blocks):
+        for features, targets, behind, ahead in slabs(ops, self.width, *blocks):
             behind = extended(ops, behind, features, site.behind)
             behind = joined(ops, behind, features[site.feature])
             yield ops.to_numpy(targets), behind, extended(ops, ahead, features, site.ahead)
@@ -89,7 +89,7 @@ class AtSite(OverSamples):
         return errors * (errors * targets > 0) if self.site.hinge else errors
 
     def workspace(self, extents: Shape) -> int:
-        return 6 * SLAB_ENTRIES + self.result_size(extents)
+        return 6 * min(SLAB_ENTRIES, extents[0] * self.width) + self.result_size(extents)
 
 
 class NormalEquations(AtSite):

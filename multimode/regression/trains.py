@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from math import prod
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
 
 from multimode.backends import BackendLike, Tensor, as_tensors
 from multimode.kernels.embedded import Columns, ColumnSpread, Distinct, Signs, Winner
@@ -21,6 +22,7 @@ from multimode.regression.train_sweeps import Trains
 from multimode.solvers.driver import iterate
 from multimode.sources import ArraySource, Source
 from multimode.sources.arrays import library_of
+from multimode.support.blas import serial_blas
 from multimode.support.checks import check_count, check_nonnegative
 from multimode.support.types import Array, Shape
 from multimode.support.warnings import ConvergenceWarning, warn
@@ -65,17 +67,19 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
         return self._features(X, reset=True)
 
     def _fit(self, x: Tensor, targets: Tensor, intercept: Array, hinge: bool) -> None:
-        self._embedding, self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
-        start = Trains(
-            x.map(self._embedding),
-            targets,
-            intercept,
-            rank=int(self.rank),
-            alpha=float(self.alpha),
-            hinge=hinge,
-            rng=np.random.default_rng(self.random_state),
-        )
-        fitted = iterate(x, Trains.sweep, start, max_iter=self.max_iter, tol=self.tol)
+        # The systems are too small to gain from BLAS's threads, which would spin against ours.
+        with closing(x.monitor), serial_blas:
+            self._embedding, self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
+            start = Trains(
+                x.map(self._embedding),
+                targets,
+                intercept,
+                rank=int(self.rank),
+                alpha=float(self.alpha),
+                hinge=hinge,
+                rng=np.random.default_rng(self.random_state),
+            )
+            fitted = iterate(x, Trains.sweep, start, max_iter=self.max_iter, tol=self.tol)
         outcome = x.monitor.outcome
         self.center_, self.theta_ = self._embedding.center, self._embedding.theta
         self.intercept_, self.n_iter_ = fitted.intercept, len(outcome.history)
@@ -172,6 +176,7 @@ class TTClassifier(ClassifierMixin, _TrainEstimator):  # type: ignore[misc]
         source, names = self._begin(X, y), None
         if not _is_lazy(y):  # then the labels may be text
             y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
             names, y = np.unique(y, return_inverse=True)
         labels = inputs.as_samples(y, "y")

@@ -181,9 +181,9 @@ def test_on_a_cluster():
             lambda T: mm.embed(T[0]),
         ]:
             assert_allclose(np.asarray(call(lazy)), call(X))
-        points = RNG.random((60_000, 3))
+        points = RNG.random((130_000, 3))
         labels, settings = 1 * (points.prod(axis=1) > 0.1), {"max_iter": 1, "tol": 0}
-        fit = mm.TTClassifier(**settings, backend=mm.DaskBackend(client, memory="15MB"))
+        fit = mm.TTClassifier(**settings, backend=mm.DaskBackend(client, memory="40MB"))
         fit.fit(points, dask.array.from_array(labels, chunks=7000))
         local = mm.TTClassifier(**settings).fit(points, labels)
         assert_allclose(fit.decision_function(points[:9]), local.decision_function(points[:9]))

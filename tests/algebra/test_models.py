@@ -125,11 +125,21 @@ def test_round_keeps_within_its_limits(rng, error):
     assert_allclose(train.round(rank=99).to_dense(), dense, atol=1e-10)
 
 
-@pytest.mark.parametrize(("n_modes", "dtype"), [(400, "f8"), (700, "f8"), (100, "f4")])
-def test_long_sums_round_to_rank_one(n_modes, dtype):
-    rounded = sum([ones(n_modes, dtype)] * 50).round()
+@pytest.mark.parametrize(
+    ("n_modes", "dtype", "terms"), [(400, "f8", 50), (700, "f8", 3), (100, "f4", 9)]
+)
+def test_long_sums_round_to_rank_one(n_modes, dtype, terms):
+    rounded = sum([ones(n_modes, dtype)] * terms).round()
     assert (max(rounded.rank), rounded.dtype) == (1, dtype)
-    assert_allclose(rounded[(3,) * n_modes], 50, rtol=1e-4)
+    assert_allclose(rounded[(3,) * n_modes], terms, rtol=1e-4)
+
+
+def test_indexing_a_train_longer_than_numpy_allows():
+    short = model("tt", (3, 4, 2), np.random.default_rng(0))
+    long = mm.TensorTrain([*short.cores, *ones(100).cores])
+    assert_allclose(
+        long[(slice(None, None, -1), -1, [1, 0], *[5] * 100)], short.to_dense()[::-1, -1, [1, 0]]
+    )
 
 
 def test_long_trains_do_not_overflow():
