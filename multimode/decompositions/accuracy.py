@@ -4,7 +4,9 @@ from math import isnan, sqrt
 
 from multimode.backends import Tensor
 from multimode.kernels.cells import Residual
+from multimode.kernels.weighted import WeightedResidual
 from multimode.models import Model
+from multimode.solvers.weighting import weighted
 
 
 def relative(squared_error: float, tensor: Tensor) -> float:
@@ -14,8 +16,11 @@ def relative(squared_error: float, tensor: Tensor) -> float:
 
 
 def measured_error(tensor: Tensor, model: Model) -> float:
-    """The relative error of `model`, in one read."""
-    return relative(tensor.reduce(Residual(model.decode)), tensor)
+    """The relative error of `model`, under the tensor's weights if it has any, in one read."""
+    if tensor.weights is None:
+        return relative(tensor.reduce(Residual(model.decode)), tensor)
+    tensor, weights = weighted(tensor), tensor.weights
+    return relative(tensor.reduce(WeightedResidual(model.decode), weights), tensor)
 
 
 def true_error(tensor: Tensor, model: Model, target: float | None = None) -> float:
