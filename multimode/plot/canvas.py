@@ -1,0 +1,105 @@
+"""What the figures share: their size and style, and an axis for the positions along a mode."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from multimode.sources import Labels
+from multimode.sources.labels import coarsest
+from multimode.support.optional import require
+from multimode.support.types import Array
+
+MOST_PANELS = 12
+MOST_TICKS = 30
+LONGEST_TICK = 18
+MUTED, ALERT = "0.45", "#c62828"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A mode's `name`, and the label of each position; without coordinates, its index."""
+
+    name: str
+    labels: Array
+
+    @classmethod
+    def of(cls, labels: Labels, mode: int, size: int) -> "Axis":
+        name = labels.dims[mode] if labels.dims else f"mode {mode}"
+        values = np.asarray(labels.coords[name]) if name in labels.coords else np.arange(size)
+        return cls(name, coarsest(values) if values.dtype.kind == "M" else values)
+
+    @property
+    def is_scale(self) -> bool:
+        """Whether the labels are numbers or dates in order, and so can place the points."""
+        values = self.labels
+        if values.dtype.kind not in "iufM" or len(values) <= 8:
+            return False
+        return bool((values[1:] > values[:-1]).all() or (values[1:] < values[:-1]).all())
+
+    def text(self, position: int) -> str:
+        """The label at `position`, as people write it."""
+        value = self.labels[position]
+        return f"{value:.7g}" if self.labels.dtype.kind == "f" else str(value)
+
+    def mark(self, axes: Any) -> Array:
+        """Label the horizontal axis of `axes`, and return where on it each position lies."""
+        axes.set_xlabel(literal(self.name))
+        if self.is_scale:
+            if self.labels.dtype.kind == "M":
+                dates = require("matplotlib.dates", "Plotting")
+                axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(3, 7))
+                axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            elif self.labels.dtype.kind != "f":
+                whole_ticks(axes)
+            return self.labels
+        positions = np.arange(len(self.labels))
+        ticks = positions[:: ceil(len(positions) / MOST_TICKS)]
+        texts = [literal(self.text(tick), LONGEST_TICK) for tick in ticks]
+        crowded = len(texts) * (1 + max(map(len, texts))) > 40
+        axes.set_xticks(ticks, texts, **({"rotation": 90, "fontsize": 8} if crowded else {}))
+        axes.set_xlim(-0.5, len(positions) - 0.5)
+        return positions
+
+
+def new_figure(*, shown: bool = True) -> Any:
+    """An empty figure. One that is not to be `shown` needs no window, and pyplot forgets it."""
+    if shown:
+        return require("matplotlib.pyplot", "Plotting").figure(layout="constrained")
+    return require("matplotlib.figure", "Plotting").Figure(layout="constrained")
+
+
+def panels(figure: Any, count: int, width: float = 3.7, height: float = 3.1) -> list[Any]:
+    """`count` pairs of axes in rows of up to three, with `figure` sized to hold them."""
+    columns = 2 if count == 4 else min(count, 3)
+    rows = ceil(count / columns)
+    figure.set_size_inches(max(width * columns, 4.6 * min(columns, 2), 6), height * rows + 0.3)
+    made = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axes in made:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="0.92")
+        axes.set_axisbelow(True)
+    return made
+
+
+def line_style(count: int) -> dict[str, Any]:
+    """Markers for a few points, and a bare line for many."""
+    return {"marker": "o", "markersize": 4, "linewidth": 1.2} if count <= 40 else {"linewidth": 1.3}
+
+
+def whole_ticks(axes: Any) -> None:
+    """Put the horizontal ticks at whole numbers."""
+    axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)
+
+
+def log_if_wide(axes: Any, values: Array) -> None:
+    """Use a logarithmic vertical scale if the positive `values` span more than a decade."""
+    positive = values[values > 0]
+    if positive.size and positive.max() > 12 * positive.min():
+        axes.set_yscale("log", nonpositive="mask")
+
+
+def literal(text: str, longest: int = 60) -> str:
+    """A user's `text`, cut short if need be, so that Matplotlib does not read it as mathematics."""
+    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")

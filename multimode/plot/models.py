@@ -1,0 +1,98 @@
+"""The figures of one model. Each function draws on an empty `figure`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from multimode.plot.canvas import (
+    MOST_PANELS,
+    MUTED,
+    Axis,
+    line_style,
+    literal,
+    log_if_wide,
+    panels,
+    whole_ticks,
+)
+from multimode.support.types import Array
+
+MOST_LINES = 10
+
+
+def draw_factors(figure: Any, factors: Sequence[tuple[Axis, Array]], term: str, most: int) -> None:
+    """A panel for each mode, with a line for each of the first `most` columns of its factor.
+
+    `term` is what a column is called.
+    """
+    shown = factors[:MOST_PANELS]
+    made = panels(figure, len(shown))
+    for axes, (axis, factor) in zip(made, shown, strict=True):
+        places, columns = axis.mark(axes), factor[:, :most].real
+        style = line_style(len(factor))
+        for number, column in enumerate(columns.T):
+            axes.plot(places, column, label=f"{term} {number}", zorder=3 - number / most, **style)
+        axes.axhline(0, color=MUTED, linewidth=0.6, zorder=1)
+    is_complex = any(factor.dtype.kind == "c" for _, factor in shown)
+    made[0].set_ylabel("loading (real part)" if is_complex else "loading")
+    lines, names = max((axes.get_legend_handles_labels() for axes in made), key=lambda p: len(p[0]))
+    figure.legend(lines, names, loc="outside lower center", ncols=min(len(lines), 5), frameon=False)
+    widest = max(factor.shape[1] for _, factor in shown)
+    cuts = [f"{most} of {widest} {term}s"] if widest > most else []
+    cuts += [f"{len(shown)} of {len(factors)} modes"] if len(shown) < len(factors) else []
+    if cuts:
+        figure.suptitle(f"The first {' and '.join(cuts)}", fontsize="medium", color=MUTED)
+
+
+def draw_spectra(figure: Any, spectra: Mapping[str, Array], term: str, quantity: str) -> None:
+    """Each of the named `spectra`, against the number of its `term`."""
+    (axes,) = panels(figure, 1)
+    for name, values in spectra.items():
+        axes.plot(values, label=literal(name), **line_style(max(map(len, spectra.values()))))
+    axes.set(xlabel=term, ylabel=quantity)
+    whole_ticks(axes)
+    log_if_wide(axes, np.concatenate([*spectra.values()]))
+    if axes.get_yscale() == "linear":
+        axes.set_ylim(bottom=0)
+    if 1 < len(spectra) <= MOST_LINES:
+        axes.legend(axes.lines, map(literal, spectra), frameon=False)
+
+
+def draw_convergence(figure: Any, history: Sequence[float], stop_reason: str) -> None:
+    """The error after each iteration, and what each took off it, which shows a swamp."""
+    errors = np.asarray(history)
+    gains, steps = -np.diff(errors), np.arange(1, len(errors) + 1)
+    made = panels(figure, 2 if np.count_nonzero(gains > 0) > 1 else 1)
+    made[0].plot(steps, errors, **line_style(len(errors)))
+    made[0].set(ylabel="relative error", title=f"Stopped by {literal(stop_reason)}")
+    made[0].ticklabel_format(axis="y", useOffset=False)
+    log_if_wide(made[0], errors)
+    for axes in made[1:]:
+        axes.plot(steps[1:][gains > 0], gains[gains > 0], **line_style(len(errors)))
+        axes.set(ylabel="fall in relative error", yscale="log", title="Gain of each iteration")
+    for axes in made:
+        axes.set_xlabel("iteration")
+        whole_ticks(axes)
+
+
+def draw_errors(figure: Any, errors: Sequence[tuple[Axis, Array, Array]]) -> None:
+    """For each mode, the relative error of each slice, and in grey its largest error."""
+    made = panels(figure, len(errors), width=4)
+    for axes, (axis, relative, largest) in zip(made, errors, strict=True):
+        places, style = axis.mark(axes), line_style(len(relative))
+        behind = axes.twinx()
+        behind.spines[["top", "left"]].set_visible(False)
+        behind.plot(places, largest, color="0.7", label="largest error (right)", **style)
+        behind.tick_params(colors=MUTED)
+        behind.set_ylim(0, 1.05 * np.fmax.reduce(largest, initial=0) or 1)
+        axes.set(zorder=behind.get_zorder() + 1, facecolor="none")
+        axes.grid(visible=False)
+        finite = np.where(np.isfinite(relative), relative, np.nan)
+        axes.plot(places, finite, label="relative error (left)", **style)
+        log_if_wide(axes, finite)
+        if axes.get_yscale() == "linear":
+            axes.set_ylim(bottom=0)
+    made[0].set_ylabel("relative error")
+    figure.legend(
+        handles=[*axes.lines, *behind.lines], loc="outside lower center", ncols=2, frameon=False
+    )
