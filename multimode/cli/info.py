@@ -66,8 +66,11 @@ def command(
         if not lines:
             raise
         # No one tensor stands out, and what the file holds is what the user came to learn.
-        note = as_options(str(error).partition("\n")[0].rstrip(":"), command.params)
-        show(facts | {"note": note}, lines | {"note": note}, as_json)
+        note = as_options(str(error), command.params)
+        note = (
+            "Choose an array with --variable." if "\n" in note else note
+        )  # or it lists them again
+        show({"kind": "data", **facts, "note": note}, lines | {"no one tensor": note}, as_json)
         return
     parts = [_tensor(source), _missing(source, scan, computing)]
     if not sources.is_table(files):

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
@@ -13,22 +12,11 @@ from click.core import ParameterSource
 from multimode import registry
 from multimode.cli.errors import PARAMETERS, as_options
 from multimode.cli.values import Typed, alternatives
+from multimode.decompositions.fitting import fit
 from multimode.decompositions.preparing import prepare
 
 _FUNCTION = "multimode.function"
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-
-
-def _every_fit(*, random_state: int = 0, checkpoint: Path | None = None) -> None:
-    """What `decompose` takes for itself.
-
-    Parameters
-    ----------
-    random_state
-        The seed of the fit's random choices.
-    checkpoint
-        Save progress in this file, and resume from it if it exists.
-    """
 
 
 class Keyword(click.Option):
@@ -128,7 +116,7 @@ class MethodCommand(click.Command):
         taken = {spelled for one in fixed for spelled in (*one.opts, _flag(one.name or ""))}
         shared = {
             parameter.name: (owner, parameter)
-            for owner in (prepare, _every_fit)
+            for owner in (prepare, fit)
             for parameter in inspect.signature(owner).parameters.values()
             if parameter.kind is parameter.KEYWORD_ONLY
         }

@@ -91,7 +91,13 @@ def computing(callback: Callback) -> Callback:
     """Gives `backend` and `progress`, as every fit takes them."""
 
     def gather(given: dict[str, Any]) -> None:
-        given["backend"] = _backend(given["backend"], given.pop("memory"), given.pop("scheduler"))
+        dask = {name: given.pop(name) for name in ("memory", "scheduler", "scratch")}
+        if asked := [name for name, value in dask.items() if value is not None]:
+            if given["backend"] not in ("auto", "dask"):
+                raise click.UsageError(
+                    f"--{asked[0]} needs --backend dask, not {given['backend']}."
+                )
+            given["backend"] = _dask(**dask)
 
     return _combined(
         gather,
@@ -110,6 +116,12 @@ def computing(callback: Callback) -> Callback:
             "--scheduler",
             metavar="ADDRESS",
             help="Run on the Dask cluster with this scheduler. Implies dask.",
+        ),
+        click.option(
+            "--scratch",
+            metavar="FOLDER",
+            type=click.Path(exists=True, file_okay=False, writable=True),
+            help="Where to spill what does not fit in memory. Implies dask.",
         ),
         click.option(
             "--progress/--no-progress",
@@ -169,15 +181,10 @@ def _combined(gather: Callable[[dict[str, Any]], None], *options: Decorator) -> 
     return decorate
 
 
-def _backend(name: str, memory: str | None, scheduler: str | None) -> Any:
-    if memory is None and scheduler is None:
-        return name
-    if name not in ("auto", "dask"):
-        flag = "--scheduler" if memory is None else "--memory"
-        raise click.UsageError(f"{flag} needs --backend dask, not {name}.")
+def _dask(memory: str | None, scheduler: str | None, scratch: str | None) -> Any:
     from multimode.backends.dask_backend import DaskBackend
 
-    return DaskBackend(scheduler and _connect(scheduler), memory)
+    return DaskBackend(None if scheduler is None else _connect(scheduler), memory, scratch=scratch)
 
 
 def _connect(address: str) -> Any:

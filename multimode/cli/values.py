@@ -143,9 +143,14 @@ def _file(text: str) -> tuple[str, str | None] | None:
 
 def _spelling(hint: Any) -> str:
     """How help shows the values of `hint`."""
-    forms = [_form(member) for member in alternatives(hint) if member is not bool]
-    needed = [form for form in dict.fromkeys(forms) if f"{form},..." not in forms]
-    return "|".join(needed) or "true|false"
+    members = alternatives(hint)
+    if any(_is(member, os.PathLike) for member in members):
+        return "FILE"
+    forms = dict.fromkeys(_form(member) for member in members if member is not bool)
+    listed = [form.removesuffix(",...") for form in forms if form.endswith(",...")]
+    if "VALUE" in listed:  # one item is a list too, so it needs no mention
+        listed += _PLAIN.values()
+    return "|".join(form for form in forms if form not in listed) or "true|false"
 
 
 def _form(hint: Any) -> str:
@@ -154,7 +159,7 @@ def _form(hint: Any) -> str:
         return "|".join(map(str, inner))
     if hint in _PLAIN:
         return _PLAIN[hint]
-    if _is(hint, os.PathLike, np.ndarray, Model):
+    if _is(hint, np.ndarray, Model):
         return "FILE"
     if _is(hint, Mapping):
         return "KEY=VALUE,..."

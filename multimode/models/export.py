@@ -48,27 +48,27 @@ def _write_csv(model: Model, path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(["array", "mode", "label", "index", *range(width)])
         for table in tables:
-            start, padding = [table.name, _inert(table.mode)], [""] * (width - table.width)
+            start, padding = [table.name, inert(table.mode)], [""] * (width - table.width)
             for label, index, values in table.rows():
-                writer.writerow([*start, _inert(label), index, *values, *padding])
+                writer.writerow([*start, inert(label), index, *values, *padding])
 
 
 def _write_xlsx(model: Model, path: Path) -> None:
     """A sheet for each array."""
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell
 
     tables = [_Table(model, array) for array in real_arrays(model)]
     for table in tables:
         if table.height >= SHEET_ROWS or table.width + 2 > SHEET_COLUMNS:
             raise ValueError(f"{table.name} is too large for a sheet. Export to .mat or .nc.")
-    book = Workbook(write_only=True)
+    book = Workbook()
+    book.remove(book.active)
 
     def cell(sheet: Any, value: Any) -> Any:
         if not isinstance(value, str):
             return value if value is None or isfinite(value) else None
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text = Cell(sheet, value=ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
         text.data_type, text.quotePrefix = "s", True  # never a formula, even once it is edited
         return text
 
@@ -178,7 +178,7 @@ def _coordinates(model: Model, mode: int) -> Array | None:
     return values if values is None or values.dtype.kind in "iuf" else values.astype(str)
 
 
-def _inert(label: Any) -> Any:
+def inert(label: Any) -> Any:
     """A label that a spreadsheet would run as a formula, with the mark that keeps it text."""
     return f"'{label}" if isinstance(label, str) and re.match(r"\s*[=+@-]", label) else label
 
