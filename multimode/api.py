@@ -27,11 +27,6 @@ _DATA = """X
     An array of NumPy, Dask, xarray, Zarr, h5py or one of TensorLy's engines, a path, or what
     `open` returns."""
 
-_FIT_OPTIONS = {
-    "random_state": "A seed, a NumPy generator, or None for a different result each time.",
-    "checkpoint": "A file that keeps the state of a long fit, and from which it resumes.",
-}
-
 
 def decompose(X: Any, method: str, *arguments: Any, **options: Any) -> Model:
     """Fit any decomposition in `list_decompositions` to `X`.
@@ -157,8 +152,7 @@ def _for_users(method: Callable[..., Model]) -> Callable[..., Model]:
     data = Parameter("X", Parameter.POSITIONAL_OR_KEYWORD, annotation=Any)
     merged = own.replace(parameters=[data, *kept, *shared.values()])
     summary, entries, rest = _sections(method)
-    entries = [_DATA, *entries, *_sections(prepare)[1]]
-    entries += [f"{name}\n    {text}" for name, text in _FIT_OPTIONS.items()]
+    entries = [_DATA, *entries, *_sections(prepare)[1], *_sections(fit)[1]]
     named = {entry.partition("\n")[0].split(" :")[0]: entry for entry in entries}
     listed = [text for names, text in named.items() if names.split(",")[0] in merged.parameters]
 
