@@ -55,7 +55,7 @@ class Cluster:
         root = graph.total(sums)
         total, *futures = self.client.get(graph.nodes, [root, *milestones], sync=False)
         try:
-            for _, count in as_completed(futures, with_results=True):
+            for _, count in as_completed(futures, self.client.loop, with_results=True):
                 done(count)
             return total.result()
         finally:

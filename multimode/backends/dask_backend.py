@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -10,7 +11,6 @@ from typing import Any
 
 import dask.threaded
 import numpy as np
-from dask.optimization import cull
 from dask.task_spec import TaskRef
 from dask.utils import parse_bytes
 
@@ -91,24 +91,21 @@ class DaskBackend(NumPyBackend):
 
     def visit(self, job: Job, blocking: Blocking, done: Callable[[int], None]) -> Iterator[Any]:
         graph = Graph(job)
-        sizes = {graph.visit(task): len(task) for task in blocking.tasks()}
+        tasks = blocking.tasks()
         if self.cluster is not None:
-            yield self.cluster.run(graph, sizes, done)
+            yield self.cluster.run(graph, {graph.visit(task): len(task) for task in tasks}, done)
             return
 
         def finished(key: Hashable, *_: Any) -> None:
-            done(sizes.get(key, 0))
+            done(wave.get(key, 0))
 
         # The scheduler keeps every result that it is asked for, so ask for as many as fit.
-        keys = list(sizes)
-        for at in range(0, len(keys), blocking.waiting):
-            wave = keys[at : at + blocking.waiting]
-            yield from dask.threaded.get(
-                cull(graph.nodes, wave)[0],
-                wave,
-                num_workers=blocking.workers,
-                callbacks=[(None, None, None, finished, None)],
-            )
+        # With a pool of our own, no task outlives an error or an interruption.
+        with ThreadPoolExecutor(blocking.workers) as pool:
+            for at in range(0, len(tasks), blocking.waiting):
+                wave = {graph.visit(task): len(task) for task in tasks[at : at + blocking.waiting]}
+                nodes, callbacks = graph.take(list(wave)), [(None, None, None, finished, None)]
+                yield from dask.threaded.get(nodes, list(wave), pool=pool, callbacks=callbacks)
 
     def collect(self, tensor: Tensor) -> Any:
         """`tensor` as a lazy Dask array."""

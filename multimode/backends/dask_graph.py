@@ -3,12 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Sequence
 from copy import copy, deepcopy
-from itertools import accumulate, product
+from itertools import accumulate, count, product
 from typing import Any
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 
 from multimode.backends.job import Job
@@ -44,6 +45,7 @@ class Graph:
             for source in self.sources
             if isinstance(source, DaskSource)
         }
+        self.numbers = count()
         self.job_key = f"job-{self.name}"
         self.nodes: dict[Hashable, Any] = {self.job_key: DataNode(self.job_key, self._portable())}
         for source in self.edges:
@@ -68,6 +70,13 @@ class Graph:
             keys = [self.task(f"add-{self.name}", add, *map(TaskRef, group)) for group in groups]
         return keys[0]
 
+    def take(self, keys: list[Hashable]) -> dict[Hashable, Any]:
+        """Remove the tasks at `keys`, and return them with all that they depend on."""
+        needed: dict[Hashable, Any] = cull(self.nodes, keys)[0]
+        for key in keys:
+            del self.nodes[key]
+        return needed
+
     def _portable(self) -> Job:
         """The job without its Dask arrays, whose graphs and data would travel with it."""
         if not self.edges:
@@ -82,7 +91,7 @@ class Graph:
     def task(
         self, name: str, function: Any, *arguments: Any, index: tuple[int, ...] | None = None
     ) -> Hashable:
-        key = name, *((len(self.nodes),) if index is None else index)
+        key = name, *((next(self.numbers),) if index is None else index)
         self.nodes[key] = Task(key, function, *arguments)
         return key
 

@@ -66,7 +66,7 @@ class Checkpoint:
 
     def recall(self, call: Call, compute: Callable[[], Any]) -> Any:
         digest = hashlib.sha256()
-        cloudpickle.dump(self._describe(call), SimpleNamespace(write=digest.update))
+        _Hasher(SimpleNamespace(write=digest.update)).dump(self._describe(call))
         key = digest.hexdigest()
         self.in_this_step.append(key)
         if key in self.passes:
@@ -115,6 +115,16 @@ class Checkpoint:
         if item.source is self.tensor.monitor.source:
             return item.dtype.str
         return item.source if item.source.resident else (item.source.name, item.shape)
+
+
+class _Hasher(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles to be hashed, never loaded. Equal arrays come out equal, however they are stored."""
+
+    def persistent_id(self, value: Any) -> str | None:
+        if not isinstance(value, np.ndarray):
+            return None
+        digest = hashlib.sha256(np.ascontiguousarray(value).data)
+        return f"{value.shape} {value.dtype} {digest.hexdigest()}"
 
 
 class NotPlainError(TypeError):

@@ -7,6 +7,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from multimode.backends import Tensor
 from multimode.decompositions.accuracy import true_error
 from multimode.decompositions.arguments import bind, split_options
@@ -63,9 +65,13 @@ def fit(
             everything = {"method": name, **settings, **inputs}
             stack.enter_context(checkpointing(checkpoint, tensor, everything))
         model = data.restore(data.run(lambda tensor: fit_tensor(function, tensor, settings)))
-    assert model.report
+        assert model.report
+        distance = model.report.relative_error * data.tensor.squared_norm**0.5
+    with np.errstate(over="ignore"):
+        squared_error = float(np.ldexp(distance**2, -2 * data.exponent))
     report = replace(
         model.report,
+        squared_error=squared_error,
         method=name,
         backend=data.tensor.backend.name,
         passes=data.tensor.monitor.passes,

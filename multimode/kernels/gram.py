@@ -13,7 +13,7 @@ class Gram(Kernel):
     def __init__(self, modes: Axes, shape: Shape, rotation: Array | None = None) -> None:
         self.whole, self.rotation = modes, rotation
         self.rows = prod(shape[mode] for mode in modes)
-        self.block_bytes = max(2**22, 64 * self.rows**2)  # or adding the results would dominate
+        self.block_bytes = max(2**22, 32 * self.rows**2)  # or adding the results would dominate
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Block:
         matrix = unfolding(ops, block, self.whole)

@@ -10,8 +10,8 @@ class Report:
 
     Attributes
     ----------
-    relative_error
-        ‖X − M‖ / ‖X‖, over the observed cells of the data as preprocessed.
+    relative_error, squared_error
+        ‖X − M‖ / ‖X‖ and ‖X − M‖², over the observed cells of the data as preprocessed.
     converged, stop_reason
         Whether the fit did what was asked, and why it ended: "closed form", "tol", "max_iter",
         "requested" (the steps of ``tol=0``), or "rank cap" (`rank=` prevented `error=`).
@@ -26,6 +26,7 @@ class Report:
     """
 
     relative_error: float = nan
+    squared_error: float = nan
     converged: bool = True
     stop_reason: str = "closed form"
     iterations: int = 0

@@ -69,7 +69,9 @@ def truncate_in_turn(tensor: Tensor, caps: Caps, allowance: Allowance) -> Compre
     bases, clean = {}, True
     allowance.steps = len(caps)
     for mode in _truncation_order(tensor, caps):
-        kept = truncate(tensor, (mode,), caps[mode], allowance)
+        # Blocks of a lazy product span every mode cut so far. If they cannot, look at its source.
+        seen = tensor if tensor.fits(Gram((mode,), tensor.shape)) else tensor.recipe()[1][0]
+        kept = truncate(seen if bases else tensor, (mode,), caps[mode], allowance)
         bases[mode], clean = kept.vectors, clean and kept.clean_cut
         tensor = project(tensor, {mode: kept.vectors})
     return Compression(tensor, bases, clean)

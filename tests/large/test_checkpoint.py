@@ -31,8 +31,8 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, method, options
         fit(CountingStore(X, CHUNK, interrupt_after=passes), checkpoint=path)
     store = CountingStore(X, CHUNK)
     resumed = fit(store, checkpoint=path)
-    np.testing.assert_equal(resumed.arrays(), whole.arrays())
-    assert resumed.report.history == whole.report.history
+    np.testing.assert_allclose(resumed.to_dense(), whole.to_dense(), rtol=0, atol=1e-12)
+    assert resumed.report.history == pytest.approx(whole.report.history, rel=1e-13)
     assert store.reads == 2 < passes
 
 

@@ -45,7 +45,8 @@ def store(tmp_path_factory):
 
 
 def bytes_between_workers(client):
-    return sum(client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total).values())
+    logs = client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log)).values()
+    return sum(transfer["total"] for log in logs for transfer in log)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def alternate(
     def step(before: Sweep) -> tuple[Sweep, float, float]:
         after = sweep(before)
         total = tensor.squared_norm
-        if after.gain <= (30 * tensor.eps) ** 2 * total:
+        if not total or after.gain <= (30 * tensor.eps) ** 2 * total:
             return after, after.error, 0
         # In a swamp the gains are small but hardly shrink, so their sum is still large.
         ratio = min(after.gain / before.gain, 0.999)

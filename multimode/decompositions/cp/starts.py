@@ -73,10 +73,11 @@ def algebraic_start(core: Array, rank: int) -> list[Array] | None:
         rest = np.linalg.solve(vectors, shrunk.reshape(rank, -1))
     except np.linalg.LinAlgError:
         return None
+    if not np.abs(rest).max() <= 1e10 * np.abs(shrunk).max():  # the pencil lacks eigenvectors
+        return None
     shape, count = [core.shape[mode] for mode in order], len(groups[0])
     found = [*_rank_one((left @ vectors).T, shape[:count]), *_rank_one(rest, shape[count:])]
-    finite = all(np.isfinite(factor).all() for factor in found)
-    return [found[order.index(mode)] for mode in range(core.ndim)] if finite else None
+    return [found[order.index(mode)] for mode in range(core.ndim)]
 
 
 def _three_groups(shape: Shape, modes: list[int], rank: int) -> list[list[int]]:
