@@ -79,7 +79,25 @@ class Unimodal(ByColumn):
         return unimodal(linear / curvature, curvature)
 
 
-class Sparse(ByColumn):
+class Thresholded(ByColumn):
+    """The penalty 2 ‖a‖₁, with or without non-negativity."""
+
+    def __init__(self, nonnegative: bool) -> None:
+        self.nonnegative = nonnegative
+
+    def column(self, linear: Array, curvature: Array, current: Array) -> Array:
+        sizes = np.maximum(linear, 0) if self.nonnegative else np.abs(linear)
+        kept = np.maximum(sizes - self.threshold(sizes, curvature), 0)
+        return np.where(kept > 0, np.sign(linear) * kept / curvature, 0)
+
+    def threshold(self, sizes: Array, curvature: Array) -> float:
+        return 1
+
+    def penalty(self, factor: Array) -> Array:
+        return np.asarray(2 * np.abs(factor).sum(axis=0))
+
+
+class Sparse(Thresholded):
     """The penalty `strength` · ‖a‖₁² / I, with or without non-negativity.
 
     It acts as an L1 penalty whose threshold is `strength` times the column's mean magnitude, so
@@ -87,15 +105,14 @@ class Sparse(ByColumn):
     """
 
     def __init__(self, strength: float, nonnegative: bool) -> None:
-        self.strength, self.nonnegative = strength, nonnegative
+        super().__init__(nonnegative)
+        self.strength = strength
 
-    def column(self, linear: Array, curvature: Array, current: Array) -> Array:
-        sizes = np.maximum(linear, 0) if self.nonnegative else np.abs(linear)
+    def threshold(self, sizes: Array, curvature: Array) -> float:
         order, rate = np.argsort(-sizes), self.strength / len(sizes)
-        # The threshold if only the k largest stay, for each k; the true one is the highest.
+        # What it would be if only the k largest stayed, for each k; the true one is the highest.
         sums, slopes = np.cumsum((sizes / curvature)[order]), np.cumsum(1 / curvature[order])
-        threshold = np.max(rate * sums / (1 + rate * slopes))
-        return np.asarray(np.sign(linear) * np.maximum(sizes - threshold, 0) / curvature + 0)
+        return float(np.max(rate * sums / (1 + rate * slopes)))
 
     def penalty(self, factor: Array) -> Array:
         return np.asarray(self.strength * np.abs(factor).sum(axis=0) ** 2 / len(factor))

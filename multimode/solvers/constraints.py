@@ -95,7 +95,7 @@ def _named(entry: Any) -> dict[str, Any]:
     if entry is None or isinstance(entry, Sequence):
         return {name: value for item in entry or () for name, value in _named(item).items()}
     raise TypeError(
-        f"constraints holds {entry!r:.60}; give a name such as 'nonnegative', or {{'fixed': factor}}."
+        f"constraints holds {entry!r:.60}; give a name like 'nonnegative', or {{'fixed': factor}}."
     )
 
 

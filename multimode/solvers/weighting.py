@@ -39,8 +39,10 @@ def weighted(tensor: Tensor) -> Tensor:
     The result holds 0 where the weight is 0, and its `squared_norm` is Σ w |x|². Finding that
     takes one read, unless `tensor` is such a result already.
     """
-    weights, (step, operands) = tensor.weights, tensor.recipe()
-    if weights is None or (isinstance(step, Observed) and operands[1].view is weights.view):
+    if (weights := tensor.weights) is None:
+        return tensor
+    step, operands = tensor.recipe()
+    if isinstance(step, Observed) and operands[1].view is weights.view:
         return tensor
     ready = tensor.replace(view=tensor.map(Observed(), weights).view)
     ready.view.squared_norm = ready.reduce(WeightedResidual(), weights)
