@@ -99,7 +99,7 @@ def _saved(model: Any) -> Description:
 
 
 def _tensor(source: Source) -> Description:
-    chunk = source.chunks and tuple(max(lengths) for lengths in source.chunks)
+    chunk = tuple(max(lengths) for lengths in source.chunks) if source.chunks else None
     count = prod(map(len, source.chunks or ()))
     facts, lines = _labels(source.labels, source.shape)
     shared = {

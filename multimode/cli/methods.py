@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, get_type_hints
 
@@ -16,6 +17,10 @@ from multimode.decompositions.fitting import fit
 from multimode.decompositions.preparing import prepare
 
 _FUNCTION = "multimode.function"
+_VALUES = (
+    "Separate several by commas, or give JSON. For an array or a model, name a file; "
+    "FILE:VARIABLE picks one of its arrays."
+)
 _BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
@@ -85,7 +90,7 @@ class MethodCommand(click.Command):
         scouted = scout.make_context(
             None, list(args), ignore_unknown_options=True, resilient_parsing=True
         )
-        name = scouted.params["method"] or self.method.default
+        name = scouted.params["method"] or str(self.method.default)
         ctx.meta[_FUNCTION] = function = registry.decompositions.load(name)
         ctx.meta[PARAMETERS] = keywords = list(self._keywords(ctx, name, function))
         rest = super().parse_args(ctx, args)
@@ -108,6 +113,8 @@ class MethodCommand(click.Command):
                 records = [record for one in options if (record := one.get_help_record(ctx))]
                 if records:
                     formatter.write_dl(records)
+        with formatter.section("Values"):
+            formatter.write_text(_VALUES)
 
     def _keywords(
         self, ctx: click.Context, name: str, function: Callable[..., Any]
@@ -146,6 +153,7 @@ def _hint(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
         return Any
 
 
+@cache
 def _docstring(function: Callable[..., Any]) -> Any:
     from docstring_parser import numpydoc
 

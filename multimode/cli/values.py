@@ -70,7 +70,7 @@ def _parse(text: str, hint: Any) -> Any:
 
 def _looseness(hint: Any, text: str) -> int:
     if hint is str:
-        return 5 if any(mark in text for mark in ",=") or _file(text) else 2
+        return 5 if "," in text or "=" in text or _file(text) else 2
     if hint in (bool, int) or get_origin(hint) is Literal:
         return 0
     return 1 if hint in _PLAIN else 3 if _is(hint, Mapping, np.ndarray, Model) else 4
@@ -88,14 +88,18 @@ def _parse_as(text: str, hint: Any) -> Any:
         except ValueError:
             raise _Mismatch from None
     if _is(hint, np.ndarray):
-        if isinstance(value := _guess(text), str):
+        if isinstance(value := _parse(text, Any), str):
             raise _Mismatch
         return np.asarray(value)
     if text.startswith(("[", "{")):
         return json.loads(text, object_hook=lambda pairs: {_guess(k): pairs[k] for k in pairs})
     if _is(hint, Mapping):
         return _mapping(text, *inner or (Any, Any))
-    if _is(hint, Iterable) and not _is(hint, Model):
+    if _is(hint, Model):
+        if not _file(text):
+            raise _Mismatch
+        return api.load(text)
+    if _is(hint, Iterable):
         # Several types are those of a tuple's items, which may differ.
         item = inner[0] if len(set(inner) - {...}) == 1 else Any
         items = [_parse(part.strip(), item) for part in text.split(",")]
@@ -117,18 +121,14 @@ def _mapping(text: str, key_hint: Any, value_hint: Any) -> dict[Any, Any]:
 
 
 def _guess(text: str) -> Any:
-    """`text` as whatever it looks like: a model, data, a mapping, a list, a number or a word."""
+    """`text` as whatever it looks like: a model, data, one number or several, or text."""
     if found := _file(text):
         path, variable = found
         saved = os.path.isfile(path) and archive.is_archive(path)
         return api.load(path) if saved else sources.open(path, variable)
-    if "=" in text:
-        return _mapping(text, Any, Any)
-    if "," in text:
-        return [_guess(part.strip()) for part in text.split(",")]
     for kind in (int, float):
         with suppress(ValueError):
-            return kind(text)
+            return [kind(part) for part in text.split(",")] if "," in text else kind(text)
     return _WORDS.get(text.lower(), text)
 
 

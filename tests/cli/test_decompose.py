@@ -45,7 +45,7 @@ def test_amino_gives_one_model_from_each_of_its_files(run, data_dir):
         ("tucker --rank 2 --random-state 3", {"rank": 2, "random_state": 3}),
         ("cp --rank 2 --center 0 --scale 1,2", {"rank": 2, "center": 0, "scale": [1, 2]}),
         ("cp --nonnegative --rank 1", {"rank": 1, "nonnegative": True}),
-        ("cp --rank 1 --constraints 1=unimodal", {"rank": 1, "constraints": {1: "unimodal"}}),
+        ("cp --rank 1 --constraints 1:unimodal", {"rank": 1, "constraints": {1: "unimodal"}}),
         ("tucker --rank 3,2 --modes 2,0", {"rank": (3, 2), "modes": (2, 0)}),
         ("hosvd", {}),
         ("tt --error 0.1", {"error": 0.1}),

@@ -26,7 +26,7 @@ def calls(monkeypatch):
         step_size: float = 0.5,
         lambda_: "float | None" = None,
         greedy=True,
-        memory: int = 5,
+        memory: bool | int = 5,
         hidden: "OnlyForTypeCheckers" = None,  # noqa: F821
     ):
         """A model of ones.
@@ -46,9 +46,11 @@ def calls(monkeypatch):
 
 def test_a_plugin_gets_options(run, X, calls):
     run("decompose x.npy --method toy --rank 2")
-    given = "--step-size 2 --lambda 1e-3 --no-greedy --toy-memory 7 --hidden a,1"
+    given = "--step-size 2 --lambda 1e-3 --no-greedy --toy-memory 7 --hidden 2,1"
     facts = run.json(f"decompose --rank 1 {given} --memory 1GB x.npy --method=toy")
-    assert calls == [(2, 0.5, None, True, 5, None), (1, 2.0, 1e-3, False, 7, ["a", 1])]
+    assert calls == [(2, 0.5, None, True, 5, None), (1, 2.0, 1e-3, False, 7, [2, 1])]
+    run("decompose x.npy --method toy --toy-memory --rank 2")
+    assert calls[-1][4] is True
     assert facts["squared_error"] == pytest.approx(np.sum((X - 1) ** 2))
 
 
@@ -79,7 +81,7 @@ def test_a_plugin_gets_help(run, calls):
         (Mapping[int | str, Any], "0=simplex,nm=0.5", {0: "simplex", "nm": 0.5}),
         (Mapping[int | str, Any], '{"0": ["a", {"l1": 2}]}', {0: ["a", {"l1": 2}]}),
         (Path | None, "12", Path("12")),
-        (Any, "random", "random"),
+        (Any, "0: unimodal, smooth=0.1", "0: unimodal, smooth=0.1"),
     ],
 )
 def test_text_takes_the_annotated_type(hint, text, value):
