@@ -75,7 +75,7 @@ def chain_inner(left: CP | TensorTrain, right: CP | TensorTrain) -> tuple[Any, i
         elif a.ndim == 2:
             shared = np.sum(a.conj().T[..., None] * np.tensordot(shared, b, 1), axis=1)
         else:
-            shared = np.tensordot(a.conj(), np.tensordot(shared, b, 1), [(0, 1), (0, 1)])
+            shared = np.tensordot(a.conj(), np.tensordot(shared, b, 1), ((0, 1), (0, 1)))
         shared, growth = split(shared)
         exponent += growth
     return shared.sum(), exponent

@@ -56,7 +56,12 @@ def as_operands(data: Sequence[Any], backend: BackendLike) -> list[Operand]:
     if backend in ("auto", "numpy") and all(map(_is_small_array, data)):
         dtype = _common_dtype(data)
         return [item.astype(dtype, copy=False) for item in data]
-    sources = [ModelSource(item) if isinstance(item, Model) else as_source(item) for item in data]
+    # An operand that comes twice is one source, so that its blocks are read once.
+    distinct = {id(item): item for item in data}
+    made = {
+        k: ModelSource(v) if isinstance(v, Model) else as_source(v) for k, v in distinct.items()
+    }
+    sources = [made[id(item)] for item in data]
     for source in sources:
         if 0 in source.shape:
             raise ValueError(f"Shape {source.shape} has an empty mode; a tensor needs entries.")
@@ -163,7 +168,7 @@ def _is_small_array(item: Any) -> bool:
 
 
 def _common_dtype(items: Sequence[Any]) -> np.dtype[Any]:
-    dtypes = {item.dtype for item in items}
+    dtypes: set[np.dtype[Any]] = {item.dtype for item in items}
     if len(dtypes) == 1 and dtypes <= _WORKING:
-        return np.dtype(dtypes.pop())
+        return dtypes.pop()
     return np.result_type(*map(working_dtype, dtypes))

@@ -138,11 +138,15 @@ def _pair(ops: Backend, small: Term, large: Term, kept: set[int]) -> Term:
         axes = [*rows, *stored]  # no matrix would have unit strides
         product = lined_up(small, axes) * lined_up(large, axes)
         return _summed(ops, Term(product, tuple(axes)), kept)
+    # Summed axes that lie apart would need a copy; it is less to stack some and add up after.
+    nearest = [list(run) for stays, run in groupby(stored, kept.__contains__) if not stays][-1]
+    if 2 * prod(size[axis] for axis in rows) <= prod(size[axis] for axis in nearest) >= THIN:
+        summed = nearest
     runs = [list(run) for shared, run in groupby(stored, small.axes.__contains__) if not shared]
     columns = runs[-1] if runs else []
     if prod(size[axis] for axis in columns) < THIN:
         columns = [axis for run in runs for axis in run]
-    stack = [axis for axis in stored if axis in kept and axis not in columns]
+    stack = [axis for axis in stored if axis not in summed and axis not in columns]
     if stored[-1] in summed:
         matrices = lined_up(large, stack, columns, summed)
         matrices = ops.transpose(matrices, [*range(len(stack)), len(stack) + 1, len(stack)])
@@ -150,7 +154,7 @@ def _pair(ops: Backend, small: Term, large: Term, kept: set[int]) -> Term:
         matrices = lined_up(large, stack, summed, columns)
     product = ops.matmul(lined_up(small, stack, rows, summed), matrices)
     held = (*stack, *rows, *columns)
-    return Term(ops.reshape(product, tuple(size[axis] for axis in held)), held)
+    return _summed(ops, Term(ops.reshape(product, tuple(size[a] for a in held)), held), kept)
 
 
 def _arranged(ops: Backend, term: Term, order: Sequence[int], shape: Shape) -> Block:

@@ -8,6 +8,7 @@ is the number 1, of shape (1, 1, 1). In memory the samples run fastest, so that 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ class NormalEquations(AtSite):
         return [gram, mixed, rest]
 
     def result_size(self, extents: Shape) -> int:
-        return self.site.core.size * (self.site.core[0].size + 4)
+        return self.site.core.size * (prod(self.site.core.shape[1:]) + 4)
 
 
 class TrialLosses(AtSite):
@@ -169,7 +170,7 @@ def scores(ops: Backend, behind: Block, ahead: Block, core: Array, intercept: Ar
 
 def _width(links: Links) -> int:
     """The entries for each sample of the largest product that taking in `links` makes."""
-    return max(2 * len(core) * max(core.shape[1:]) for _, core in links)
+    return int(max(2 * len(core) * max(core.shape[1:]) for _, core in links))
 
 
 def _through(ops: Backend, behind: Block, core: Array) -> Block:

@@ -22,7 +22,7 @@ from multimode.models.cores import (
     truncated,
 )
 from multimode.models.indexing import split_index
-from multimode.solvers.limits import check_error, check_ranks
+from multimode.solvers.limits import bond_caps, check_error
 from multimode.solvers.linalg import phases
 from multimode.support.types import Array, Ranges, Shape
 
@@ -103,9 +103,7 @@ class TensorTrain(Model):
         """
         if error is None and rank is None:
             error = 1e-5 if np.finfo(self.dtype).bits == 32 else 1e-12
-        if np.ndim(rank) == 1 and len(rank) == self.ndim + 1 and rank[0] == rank[-1] == 1:
-            rank = rank[1:-1]  # as `self.rank` gives them
-        caps = check_ranks(rank, self.ndim - 1, "bond")
+        caps = bond_caps(rank, self.shape)
         rounded, _ = truncated(self._plain_cores(), caps, check_error(error, self.dtype))
         return self._with(rounded.gathered(self.dtype)).canonical()
 
@@ -167,7 +165,7 @@ class TensorTrain(Model):
         return self + -1.0 * other if isinstance(other, TensorTrain | Complex) else NotImplemented
 
     def __rsub__(self, other: complex) -> TensorTrain:
-        return (-self).__add__(other)
+        return -self + other if isinstance(other, Complex) else NotImplemented
 
     def __truediv__(self, other: complex) -> TensorTrain:
         return self * (1 / other) if isinstance(other, Complex) else NotImplemented

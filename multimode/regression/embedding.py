@@ -57,18 +57,19 @@ def embed(
     return embedded[0] if source.ndim == 1 else embedded
 
 
-def fitted_embedding(x: Tensor, span: float | None) -> Embed:
+def fitted_embedding(x: Tensor, span: float | None) -> tuple[Embed, float]:
     """The embedding in which each feature of `x` has mean angle 0 and covers `span` radians.
 
-    Without a `span`, the angles' variances add up to 1. Two samples' embeddings have the product
-    of the cosines of their angles' differences as their inner product; with any fixed span, that
-    would vanish as features multiply, and no sample would say anything about another.
+    Returns the sum of the angles' variances too. Without a `span` that is 1, or less for few
+    features. The inner product of two embeddings is the product of the cosines of their angles'
+    differences; with any fixed span it would vanish as features multiply, and no sample would say
+    anything about another.
     """
     spread = x.reduce(ColumnSpread(x.ndim, "X"))
     width = spread.high - spread.low
     per_unit = np.divide(1, width, out=np.zeros_like(width), where=width > 0)
+    variance = float(np.sum(np.square(spread.deviation * per_unit)))
     if span is None:
-        variance = float(np.sum(np.square(spread.deviation * per_unit)))
         span = 1 / sqrt(max(variance, WIDEST_SPAN**-2))
     bounds = spread.low - MARGIN * width, spread.high + MARGIN * width
-    return Embed(x.shape, span * per_unit, spread.mean, bounds)
+    return Embed(x.shape, span * per_unit, spread.mean, bounds), span**2 * variance

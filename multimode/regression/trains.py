@@ -32,7 +32,7 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         rank: int = 8,
-        alpha: float = 0.1,
+        alpha: float | None = None,
         *,
         span: float | None = None,
         max_iter: int = 30,
@@ -55,11 +55,12 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _begin(self, X: Any, y: Any) -> Source:
         """Check the settings and X, and forget any earlier fit."""
-        vars(self).pop("trains_", None)
+        self.__dict__.pop("trains_", None)
         for name in ("rank", "max_iter"):
             check_count(name, getattr(self, name))
-        for name in ("alpha", "tol"):
-            check_nonnegative(name, getattr(self, name))
+        check_nonnegative("tol", self.tol)
+        if self.alpha is not None:
+            check_nonnegative("alpha", self.alpha)
         if self.span is not None and not check_nonnegative("span", self.span):
             raise ValueError("span=0: give a positive angle, or None to have it chosen.")
         if y is None:
@@ -69,13 +70,15 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, x: Tensor, targets: Tensor, intercept: Array, hinge: bool) -> None:
         # The systems are too small to gain from BLAS's threads, which would spin against ours.
         with closing(x.monitor), serial_blas:
-            self._embedding, self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
+            (self._embedding, variance), self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
+            # Narrow angles make the non-linear terms faint, and so their weights large.
+            self.alpha_ = 0.1 * min(variance, 1) ** 3 if self.alpha is None else float(self.alpha)
             start = Trains(
                 x.map(self._embedding),
                 targets,
                 intercept,
                 rank=int(self.rank),
-                alpha=float(self.alpha),
+                alpha=self.alpha_,
                 hinge=hinge,
                 rng=np.random.default_rng(self.random_state),
             )
@@ -129,7 +132,8 @@ class TTRegressor(MultiOutputMixin, RegressorMixin, _TrainEstimator):  # type: i
     rank
         The largest rank of a train.
     alpha
-        The ridge penalty. Raise it for noisy targets, and lower it for exact ones.
+        The ridge penalty. Raise it for noisy targets, and lower it for exact ones. By default
+        0.1, or less if the features are so few that their angles vary little.
     span
         The angle that each feature's training range is mapped to; the wider, the less linear the
         model. By default it narrows as features multiply, and is at most π/2.
@@ -147,7 +151,7 @@ class TTRegressor(MultiOutputMixin, RegressorMixin, _TrainEstimator):  # type: i
         W and b for each output.
     center_, theta_ : (features,)
         A feature's angle is ``theta_ * (x - center_)``.
-    n_iter_, n_features_in_, feature_names_in_
+    alpha_, n_iter_, n_features_in_, feature_names_in_
     """
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -52,7 +52,7 @@ def test_no_sweep_raises_the_objective():
     for sweeps in range(1, 5):
         model = mm.TTRegressor(rank=2, max_iter=sweeps, tol=0).fit(X, y[:, 0])
         loss = np.sum((model.predict(X) - y[:, 0]) ** 2)
-        objectives.append(loss + model.alpha * mm.norm(model.trains_[0]) ** 2)
+        objectives.append(loss + model.alpha_ * mm.norm(model.trains_[0]) ** 2)
     assert objectives == sorted(objectives, reverse=True)
     assert max(model.trains_[0].rank) == 2
 
@@ -81,9 +81,10 @@ def test_a_budget_changes_only_what_is_cached(tmp_path, n, memory):
     assert_allclose(model.predict(X[:50]), expected, atol=1e-6)
 
 
-def test_centre_against_surround():
+@pytest.mark.parametrize("radius", [0.3, 0.6, 0.9])
+def test_centre_against_surround(radius):
     X = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
-    labels = np.where(np.hypot(*X.T) < 0.6, "centre", "surround")
+    labels = np.where(np.hypot(*X.T) < radius, "centre", "surround")
     assert mm.TTClassifier().fit(X[:1000], labels[:1000]).score(X[1000:], labels[1000:]) >= 0.98
 
 
