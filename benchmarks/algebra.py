@@ -65,7 +65,7 @@ def products(rng, shape, rank, side):
 def large_inputs(bench):
     shape = bench.shape(300, 300, 300)
     for (job, case), (ours, theirs) in products(bench.rng(), shape, 16, 70).items():
-        if job != "fold":  # a view, whatever the size
+        if job not in ("unfold", "fold"):  # both libraries make the same two calls to NumPy
             target = 1.5 if job == "mode_dot" and case == "mode 1" else 1
             bench.compare(job, f"large, {case}", ours, {"TensorLy": theirs}, target=target)
 

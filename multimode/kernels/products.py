@@ -6,10 +6,12 @@ from math import prod
 import numpy as np
 
 from multimode.backends import CACHE_BYTES, Axes, Backend, Kernel, Transform
+from multimode.backends.tensor import SMALL
 from multimode.kernels.mttkrp import Factors, partial_contraction, tree_workspace
 from multimode.support.types import Array, Block, Ranges, Shape
 
-SHORT_SUM = 2048
+RUN = 2048
+"""A length at which a loop has paid for its start, and a sum is still accurate."""
 
 
 class Outer(Transform):
@@ -27,7 +29,7 @@ class Outer(Transform):
                 shape[axis] = size
             in_c_order = ops.reshape(block, (-1,))  # the product takes its operands' order
             spread = ops.reshape(in_c_order, tuple(shape))
-            product = spread if product is None else spread * product
+            product = spread if product is None else _times(ops, spread, product)
         return product
 
     def axes(self, ndims: Sequence[int]) -> Sequence[Axes]:
@@ -62,11 +64,11 @@ class Inner(Kernel):
         left = ops.reshape(ops.transpose(ops.conj(left), layout), (-1,))
         right = ops.reshape(ops.transpose(right, layout), (-1,))
         # Short sums added in double precision keep a single-precision result accurate.
-        rest = left.shape[0] % SHORT_SUM
+        rest = left.shape[0] % RUN
         total: complex = ops.to_numpy(ops.matmul(left[:rest], right[:rest])).item()
         if left.shape[0] > rest:
-            rows = ops.reshape(left[rest:], (-1, 1, SHORT_SUM))
-            sums = ops.to_numpy(ops.matmul(rows, ops.reshape(right[rest:], (-1, SHORT_SUM, 1))))
+            rows = ops.reshape(left[rest:], (-1, 1, RUN))
+            sums = ops.to_numpy(ops.matmul(rows, ops.reshape(right[rest:], (-1, RUN, 1))))
             total += sums.sum(dtype=np.promote_types(sums.dtype, np.float64)).item()
         return total
 
@@ -151,3 +153,20 @@ class SwapSums(Transform):
 
     def workspace(self, extents: Shape) -> int:
         return 2 * prod(extents)
+
+
+def _times(ops: Backend, left: Block, right: Block) -> Block:
+    """The broadcast product. A large one first repeats both along its last axes, if that is cheap.
+
+    Its innermost loop then runs over all those axes, not over the last alone.
+    """
+    if prod(left.shape) * prod(right.shape) > SMALL:
+        shape = tuple(map(max, left.shape, right.shape))
+        at = max((at for at in range(len(shape)) if prod(shape[at:]) >= RUN), default=0)
+        if 8 * max(prod(left.shape[:at]), prod(right.shape[:at])) <= prod(shape[:at]):
+            return _repeated(ops, left, shape[at:]) * _repeated(ops, right, shape[at:])
+    return left * right
+
+
+def _repeated(ops: Backend, block: Block, tail: Shape) -> Block:
+    return block * ops.like(np.ones(tail), block)

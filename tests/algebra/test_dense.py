@@ -70,6 +70,11 @@ def test_kronecker(agrees, make, shapes):
     agrees(reduce(np.kron, matrices), mm.kronecker, matrices)
 
 
+def test_large_kronecker(agrees):
+    A, B = np.random.default_rng(0).standard_normal((2, 9, 64))
+    agrees(np.kron(A, B), mm.kronecker, [A, B])
+
+
 @given(makers(), shapes, sizes)
 def test_khatri_rao(agrees, make, shape, rank):
     matrices, weights, mask = [make(size, rank) for size in shape], make(rank), make(*shape)
