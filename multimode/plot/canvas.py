@@ -1,5 +1,6 @@
 """What the figures share: their size and style, and an axis for the positions along a mode."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -49,7 +50,9 @@ class Axis:
         if self.is_scale:
             if self.labels.dtype.kind == "M":
                 dates = require("matplotlib.dates", "Plotting")
-                axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(3, 7))
+                axes.xaxis.set_major_locator(
+                    locator := dates.AutoDateLocator(minticks=3, maxticks=7)
+                )
                 axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
             elif self.labels.dtype.kind != "f":
                 whole_ticks(axes)
@@ -57,7 +60,7 @@ class Axis:
         positions = np.arange(len(self.labels))
         ticks = positions[:: ceil(len(positions) / MOST_TICKS)]
         texts = [literal(self.text(tick), LONGEST_TICK) for tick in ticks]
-        crowded = len(texts) * (1 + max(map(len, texts))) > 40
+        crowded = len(texts) * (1 + max(map(len, texts))) > 48
         axes.set_xticks(ticks, texts, **({"rotation": 90, "fontsize": 8} if crowded else {}))
         axes.set_xlim(-0.5, len(positions) - 0.5)
         return positions
@@ -98,6 +101,16 @@ def log_if_wide(axes: Any, values: Array) -> None:
     positive = values[values > 0]
     if positive.size and positive.max() > 12 * positive.min():
         axes.set_yscale("log", nonpositive="mask")
+        if positive.max() < 300 * positive.min():  # too few powers of ten to read values from
+            axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter("")
+
+
+def legend_below(figure: Any, handles: Sequence[Any], columns: int = 5) -> None:
+    """One legend for all the panels, where it covers nothing."""
+    columns = min(len(handles), columns)
+    figure.legend(handles=handles, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def literal(text: str, longest: int = 60) -> str:

@@ -9,6 +9,7 @@ from multimode.plot.canvas import (
     MOST_PANELS,
     MUTED,
     Axis,
+    legend_below,
     line_style,
     literal,
     log_if_wide,
@@ -18,25 +19,22 @@ from multimode.plot.canvas import (
 from multimode.support.types import Array
 
 MOST_LINES = 10
+MOST_BARS = 60
 
 
 def draw_factors(figure: Any, factors: Sequence[tuple[Axis, Array]], term: str, most: int) -> None:
-    """A panel for each mode, with a line for each of the first `most` columns of its factor.
+    """A panel for each mode, with the first `most` columns of its factor.
 
     `term` is what a column is called.
     """
     shown = factors[:MOST_PANELS]
-    made = panels(figure, len(shown))
+    made, drawn = panels(figure, len(shown)), []
     for axes, (axis, factor) in zip(made, shown, strict=True):
-        places, columns = axis.mark(axes), factor[:, :most].real
-        style = line_style(len(factor))
-        for number, column in enumerate(columns.T):
-            axes.plot(places, column, label=f"{term} {number}", zorder=3 - number / most, **style)
+        drawn.append(_draw_columns(axes, axis, factor[:, :most].real, term))
         axes.axhline(0, color=MUTED, linewidth=0.6, zorder=1)
     is_complex = any(factor.dtype.kind == "c" for _, factor in shown)
     made[0].set_ylabel("loading (real part)" if is_complex else "loading")
-    lines, names = max((axes.get_legend_handles_labels() for axes in made), key=lambda p: len(p[0]))
-    figure.legend(lines, names, loc="outside lower center", ncols=min(len(lines), 5), frameon=False)
+    legend_below(figure, max(reversed(drawn), key=len))
     widest = max(factor.shape[1] for _, factor in shown)
     cuts = [f"{most} of {widest} {term}s"] if widest > most else []
     cuts += [f"{len(shown)} of {len(factors)} modes"] if len(shown) < len(factors) else []
@@ -48,7 +46,7 @@ def draw_spectra(figure: Any, spectra: Mapping[str, Array], term: str, quantity:
     """Each of the named `spectra`, against the number of its `term`."""
     (axes,) = panels(figure, 1)
     for name, values in spectra.items():
-        axes.plot(values, label=literal(name), **line_style(max(map(len, spectra.values()))))
+        axes.plot(values, label=literal(name), **line_style(len(values)))
     axes.set(xlabel=term, ylabel=quantity)
     whole_ticks(axes)
     log_if_wide(axes, np.concatenate([*spectra.values()]))
@@ -93,6 +91,19 @@ def draw_errors(figure: Any, errors: Sequence[tuple[Axis, Array, Array]]) -> Non
         if axes.get_yscale() == "linear":
             axes.set_ylim(bottom=0)
     made[0].set_ylabel("relative error")
-    figure.legend(
-        handles=[*axes.lines, *behind.lines], loc="outside lower center", ncols=2, frameon=False
-    )
+    legend_below(figure, [*axes.lines, *behind.lines])
+
+
+def _draw_columns(axes: Any, axis: Axis, columns: Array, term: str) -> list[Any]:
+    """Bars for a few separate things, between which a line would mean nothing; or else lines."""
+    places, count = axis.mark(axes), columns.shape[1]
+    drawn = []
+    for number, column in enumerate(columns.T):
+        name = f"{term} {number}"
+        if not axis.is_scale and columns.size <= MOST_BARS:
+            shift = 0.8 * ((number + 0.5) / count - 0.5)
+            drawn.append(axes.bar(places + shift, column, 0.8 / count, label=name))
+        else:
+            style = line_style(len(column))
+            drawn += axes.plot(places, column, label=name, zorder=3 - number / count, **style)
+    return drawn

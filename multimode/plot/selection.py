@@ -10,6 +10,7 @@ from multimode.plot.canvas import (
     MOST_TICKS,
     MUTED,
     Axis,
+    legend_below,
     line_style,
     literal,
     log_if_wide,
@@ -59,10 +60,9 @@ def draw_selection(
         second.set(title="Size", ylabel="parameters", ylim=(0, None))
     for axes in made:
         ranks.mark(axes)
-        label = "recommended" if axes is errors else None
-        axes.axvspan(chosen - 0.25, chosen + 0.25, color="#fdf0c4", zorder=0, label=label)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(frameon=False, fontsize="small")
+        band = axes.axvspan(chosen - 0.25, chosen + 0.25, color="#fdf0c4", zorder=0)
+    band.set_label("recommended")
+    legend_below(figure, [h for axes in made for h in axes.get_legend_handles_labels()[0]], 7)
 
 
 def draw_outliers(
@@ -91,9 +91,4 @@ def draw_outliers(
     axes.set_ylabel("residual (root mean square)")
     axes.margins(y=0.1)
     axes.set_ylim(bottom=0)
-    figure.legend(
-        handles=[*axes.collections, axes.lines[0]],
-        loc="outside lower center",
-        ncols=3,
-        frameon=False,
-    )
+    legend_below(figure, [*axes.collections, axes.lines[0]])

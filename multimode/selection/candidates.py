@@ -46,8 +46,8 @@ class Candidates:
 
     def fit(self, tensors: Sequence[Tensor], restarts: int = 0) -> list[list[list[Model]]]:
         """For each of `tensors` and each rank, the usual fit and then those from random starts."""
-        plain = self.options.keys() <= BRIEF.keys()
-        if self.is_cp and plain and tensors[0].weights is None:
+        asked = {k for k, value in self.options.items() if value is not None and value is not False}
+        if self.is_cp and asked <= BRIEF.keys() and tensors[0].weights is None:
             fit_all = partial(self._fit_compressed, restarts=restarts)
             return side_by_side([(fit_all, tensor) for tensor in tensors])
         tasks = [
@@ -58,12 +58,6 @@ class Candidates:
         ]
         models = iter(side_by_side(tasks))
         return [[[next(models) for _ in range(1 + restarts)] for _ in self.ranks] for _ in tensors]
-
-    def finish(self, tensor: Tensor, rank: Any, model: Model) -> Model:
-        """`model`, which `fit` gave for `tensor`, as good as a fit of that `rank` alone."""
-        if not self.is_cp:
-            return model
-        return fit_tensor(cp, tensor, self.settings(rank, init=model))
 
     def _fit_one(self, tensor: Tensor, rank: Any, start: int) -> Model:
         settings = self.settings(rank, start, **(BRIEF if self.is_cp else {}))

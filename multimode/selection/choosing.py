@@ -1,7 +1,7 @@
 """Choosing the rank of a decomposition."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from math import nan
@@ -13,6 +13,7 @@ import numpy as np
 from multimode import registry
 from multimode.backends import Tensor
 from multimode.decompositions.arguments import as_seed, split_options
+from multimode.decompositions.fitting import fit
 from multimode.decompositions.preparing import prepare
 from multimode.decompositions.traits import traits
 from multimode.kernels.validation import Misfit
@@ -72,20 +73,15 @@ def select_rank(
     if candidates.is_cp:
         for rank in listed:
             check_count("rank", rank)
-    with serial_blas, ExitStack() as stack:
-        data = prepare(X, traits.of(function), **shared)
-        stack.callback(data.tensor.monitor.close)
-        data.tensor.monitor.title = f"{method} ranks"
-        mode = data.tensor.labels.mode(samples, data.tensor.ndim)
+    data = prepare(X, traits.of(function), **shared)
+    data.tensor.monitor.title = method
+    mode = data.tensor.labels.mode(samples, data.tensor.ndim)
+    with serial_blas, closing(data.tensor.monitor):
         found = data.run(partial(_select, candidates, mode, restarts))
-        model = data.restore(found.model)
-    report = replace(
-        _report(model),
-        method=method,
-        backend=data.tensor.backend.name,
-        passes=data.tensor.monitor.passes,
-        seconds=perf_counter() - started,
-    )
+    start = {"init": found.model} if candidates.is_cp else {}
+    model = fit(method, function, X, rank=found.rank, random_state=seed, **options, **start)
+    passes = data.tensor.monitor.passes + _report(model).passes
+    report = replace(_report(model), passes=passes, seconds=perf_counter() - started)
     return replace(found, model=model.replace(report=report))
 
 
@@ -120,8 +116,7 @@ def _select(candidates: Candidates, mode: int, restarts: int, tensor: Tensor) ->
     exact = np.array(table["error"]) <= 10 * tensor.eps**0.5
     exact &= scores.errors <= 10 * max(scores.errors.min(), tensor.eps**0.5)
     row, reason = recommend(table, (scores.as_good | exact).tolist())
-    rank = candidates.ranks[row]
-    return Selection(rank, reason, candidates.finish(tensor, rank, best[row]), table)
+    return Selection(candidates.ranks[row], reason, best[row], table)
 
 
 def _consistency(model: Model, tensor: Tensor) -> float:

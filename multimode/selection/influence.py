@@ -96,7 +96,10 @@ def outliers(
         errors = unit * np.sqrt(squares / np.where(counts > 0, counts, np.nan))
         factor = labelled.factors(model).get(index)
         leverage = np.full(size, np.nan) if factor is None else _leverage(factor)
-        limits = _leverage_limit(leverage), _residual_limit(errors[counts > 0])
+        # What a nearly exact fit leaves is rounding, however uneven.
+        exact = model.report and model.report.relative_error <= 10 * residual.eps**0.5
+        highest = float(np.nanmax(errors)) if exact else 0.0
+        limits = 3 * float(leverage.mean()), max(_residual_limit(errors[counts > 0]), highest)
         return Outliers(leverage, errors, limits, labelled.axis(model, index))
 
     return on_residual(measure, model, X, mask=mask, backend=backend)
@@ -107,10 +110,6 @@ def _leverage(factor: Array) -> Array:
     factor = double(factor)
     projected = factor @ gram_inverse(factor.conj().T @ factor)
     return np.asarray(np.clip(np.vecdot(factor, projected).real, 0, 1))
-
-
-def _leverage_limit(leverage: Array) -> float:
-    return float(3 * leverage.mean())
 
 
 def _residual_limit(errors: Array) -> float:

@@ -1,6 +1,7 @@
 """What a model leaves of its data, as a lazy tensor."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from math import prod
 from typing import Any, TypeVar
@@ -33,6 +34,9 @@ def on_residual(
             f"X has shape {data.tensor.shape} and the model {model.shape}; give the data that the "
             "model was fitted to."
         )
+    dims = data.tensor.labels.dims
+    if dims and model.dims and dims != model.dims and set(dims) == set(model.dims):
+        raise ValueError(f"X's modes are {dims} and the model's {model.dims}; transpose X.")
     scaling = _Scaling(model)
 
     def run(tensor: Tensor) -> Result:
@@ -43,7 +47,8 @@ def on_residual(
         residual = tensor.map(misfit, *weights_of(tensor), dtype=tensor.dtype)
         return measure(residual.replace(weights=tensor.weights), scaling.unit / expected.factor)
 
-    return data.run(run)
+    with closing(data.tensor.monitor):
+        return data.run(run)
 
 
 def weights_of(tensor: Tensor) -> list[Tensor]:

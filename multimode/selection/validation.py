@@ -12,6 +12,7 @@ from multimode.models import Model
 from multimode.selection.candidates import Candidates
 from multimode.selection.matching import factor_match
 from multimode.selection.residuals import weights_of
+from multimode.solvers.weighting import weighted
 from multimode.support.types import Array
 
 HIDDEN_SHARE = 0.1
@@ -69,11 +70,13 @@ def worst_match(one: Model, other: Model, **options: Any) -> float:
 
 def without(tensor: Tensor, hidden: Decode, fill: Decode | None = None) -> Tensor:
     """`tensor` with the `hidden` cells missing; or, if it is complete, 0 or taken from `fill`."""
-    rest = tensor.map(Hide(hidden, fill))
-    if tensor.resident and tensor.size <= KEPT_CELLS:
+    whole = tensor.weights or tensor
+    rest = whole.map(Hide(hidden, fill))
+    if rest.resident and rest.size <= KEPT_CELLS:
         rest = rest.persist()
-    weights = tensor.weights and without(tensor.weights, hidden)
-    return rest.replace(weights=weights, labels=tensor.labels)
+    if tensor.weights:
+        return weighted(tensor.replace(weights=rest))
+    return rest.replace(labels=tensor.labels)
 
 
 def _compared(count: int, sums: Array, products: Array) -> HeldOut:

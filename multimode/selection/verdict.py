@@ -75,7 +75,7 @@ class Selection:
     def __repr__(self) -> str:
         from textwrap import fill
 
-        return f"{self.table}\n\n{fill(self.reason, 88)}"
+        return f"{self.table}\n\n{fill(self.reason, 88, break_on_hyphens=False)}"
 
 
 def recommend(table: Table, as_good: Sequence[bool]) -> tuple[int, str]:
@@ -122,6 +122,8 @@ def _faults(table: Table, row: int) -> str:
     if "degenerate" in table and table["degenerate"][row]:
         return "its components grow and cancel each other"
     doubts = _doubts(table, row)
+    if doubts and table["split_half"][row] >= FLOORS["split_half"]:
+        return ""  # components that separate samples both show are real, however hard to find
     return f"{', '.join(doubts[:-1])} and {doubts[-1]}" if len(doubts) >= 2 else ""
 
 
