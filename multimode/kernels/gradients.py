@@ -1,4 +1,4 @@
-"""Kernels for fitting any multilinear model to weighted data: its gradient, and its row equations."""
+"""Kernels for fitting a model to weighted data: its gradient, and the equations of its rows."""
 
 from collections.abc import Sequence
 from math import prod
@@ -35,7 +35,7 @@ class OnResidual(Kernel):
 
 
 class TrainGradient(Kernel):
-    """For each of a train's `cores`, the tensor contracted with the conjugates of all the others."""
+    """For each of a train's `cores`, the tensor contracted with the conjugates of the others."""
 
     def __init__(self, cores: Sequence[Array]) -> None:
         self.cores, self.ranks = cores, [len(core) for core in cores]

@@ -53,6 +53,16 @@ class Product(Transform):
         return block * weights
 
 
+class Total(Kernel):
+    """The sum of the weights."""
+
+    def __call__(self, ops: Backend, ranges: Ranges, weights: Block) -> float:
+        return ops.squared_norm(weights**0.5)
+
+    def workspace(self, extents: Shape) -> int:
+        return 2 * prod(extents)
+
+
 class Paired(Kernel):
     """Each kernel on its own operand, cast to `dtype`, in one read; gives the list of results."""
 

@@ -1,4 +1,4 @@
-"""Holding a model against data: filling its gaps, each slice's error, and scores for new samples."""
+"""Holding a model against data: filling gaps, each slice's error, and scores for new samples."""
 
 from typing import Any, NamedTuple
 

@@ -9,6 +9,7 @@ from multimode.decompositions.accuracy import relative
 from multimode.decompositions.cp.als import alternate
 from multimode.decompositions.cp.degeneracy import diverging
 from multimode.decompositions.cp.ruled import RuledFit
+from multimode.decompositions.cp.ruled_search import best_start
 from multimode.decompositions.cp.search import best_fit, polish
 from multimode.decompositions.cp.starts import given_start, random_start
 from multimode.decompositions.forecasts import forecast_cp
@@ -70,7 +71,9 @@ def cp(
     given = None if random else given_start(tensor, rank, init)
     if rules or tensor.weights:
         fit = RuledFit(tensor, rank, rules)
-        start = fit.search(starts, rng) if searches else fit.pinned(given or fit.random(rng))
+        start = (
+            best_start(fit, starts, tol, rng) if searches else fit.pinned(given or fit.random(rng))
+        )
         found = fit.refine(start, max_iter, tol, momentum=solver == "auto")
         model, error = fit.model(found.arrays), relative(found.misfit, tensor)
     else:

@@ -62,12 +62,14 @@ class Equations:
 
 
 class WeightedEquations(Equations):
-    """Each row's Gram matrix is the MTTKRP of the weights with products of pairs of columns."""
+    """Each row's Gram matrix is the MTTKRP of the weights with products of pairs of columns.
+
+    `tensor` holds the data times its `weights`.
+    """
 
     def __init__(self, tensor: Tensor, weights: Tensor, rank: int) -> None:
-        self.pairs = np.triu_indices(rank)
+        self.weights, self.pairs = weights, np.triu_indices(rank)
         super().__init__(tensor, rank + len(self.pairs[0]))
-        self.tensor, self.weights = held(tensor.map(Product(), weights)), held(weights)
 
     def columns(self, mode: int, factor: Array) -> list[Array]:
         conjugate = factor.conj()
@@ -84,6 +86,14 @@ class WeightedEquations(Equations):
         grams[:, self.pairs[1], self.pairs[0]] = upper.conj()
         grams[:, self.pairs[0], self.pairs[1]] = upper
         return mttkrp, grams
+
+
+def equations_of(tensor: Tensor, rank: int) -> Equations:
+    """The equations of `tensor`, under its weights if it has any."""
+    if tensor.weights is None:
+        return Equations(tensor, rank)
+    weights = held(tensor.weights)
+    return WeightedEquations(held(tensor.map(Product(), weights)), weights, rank)
 
 
 def _groups(tensor: Tensor, width: int) -> list[Axes]:

@@ -1,6 +1,6 @@
 """CP for weighted data or under constraints: a sweep of update rules, sped up by momentum."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import prod
@@ -8,18 +8,14 @@ from math import prod
 import numpy as np
 
 from multimode.backends import Tensor
-from multimode.decompositions.cp.equations import Equations, WeightedEquations
-from multimode.decompositions.cp.search import compress_for, fit_core
+from multimode.decompositions.cp.equations import Equations, equations_of
 from multimode.decompositions.cp.starts import random_start
 from multimode.models import CP
 from multimode.solvers.constraints import POSITIVE, Constraints, rule_for
-from multimode.solvers.linalg import double
 from multimode.solvers.momentum import Swept, accelerate
 from multimode.solvers.penalties import penalised_update, total_penalty
 from multimode.solvers.rules import Rule, column_squares, steadied, times_gram
 from multimode.support.types import Array
-
-MOST_STARTS = 6
 
 
 @dataclass(frozen=True)
@@ -51,18 +47,20 @@ class RuledSweep:
 class RuledFit:
     """The fit of `tensor`, with its weights if it has any, at `rank` under `constraints`."""
 
-    def __init__(self, tensor: Tensor, rank: int, constraints: Constraints) -> None:
+    def __init__(
+        self,
+        tensor: Tensor,
+        rank: int,
+        constraints: Constraints,
+        equations: Equations | None = None,
+    ) -> None:
         self.tensor, self.rank, self.constraints = tensor, rank, constraints
         named = [constraints.get(mode, {}) for mode in range(tensor.ndim)]
         self.rules = [rule_for(one) for one in named]
         self.positive = [mode for mode, one in enumerate(named) if POSITIVE & one.keys()]
         self.fixed = {mode: one["fixed"] for mode, one in enumerate(named) if "fixed" in one}
         self.signed = [m for m in range(tensor.ndim) if m not in (*self.positive, *self.fixed)]
-        self.equations = (
-            WeightedEquations(tensor, tensor.weights, rank)
-            if tensor.weights
-            else Equations(tensor, rank)
-        )
+        self.equations = equations or equations_of(tensor, rank)
 
     def refine(
         self,
@@ -77,29 +75,6 @@ class RuledFit:
         penalised = any(rule.penalty(np.eye(3)).any() for rule in self.rules)
         sweep = RuledSweep(equations or self.equations, self.rules, total, penalised)
         return accelerate(self.tensor, sweep, start, max_iter, tol, momentum)
-
-    def search(self, starts: int | None, rng: np.random.Generator) -> list[Array]:
-        """The best of several rough fits; unless `starts` is given, until two of them agree."""
-        plain = self.equations.tensor
-        small = compress_for(plain, self.rank, rng)
-        equations = self.equations
-        if not self.tensor.weights:
-            core = plain.local(double(small.core.to_numpy()))
-            equations = Equations(core, self.rank, {m: double(b) for m, b in small.bases.items()})
-
-        def candidates() -> Iterator[list[Array]]:
-            yield self.allowed(fit_core(plain, small, self.rank, 1, rng))
-            while True:
-                yield self.random(rng)
-
-        fits: list[Swept] = []
-        exact = 1e3 * self.tensor.eps * self.tensor.squared_norm
-        for start in islice(candidates(), starts or MOST_STARTS):
-            fits.append(self.refine(start, 100, 1e-4, equations))
-            best, *others = sorted(fit.loss for fit in fits)
-            if starts is None and (best <= exact or (others and others[0] <= 1.001 * best)):
-                break
-        return min(fits, key=lambda fit: fit.loss).arrays
 
     def random(self, rng: np.random.Generator) -> list[Array]:
         """A random start."""

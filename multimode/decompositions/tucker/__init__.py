@@ -71,6 +71,6 @@ def _ranks(tensor: Tensor, caps: dict[int, int | None], error: float | None) -> 
     ranks = {mode: cap for mode, cap in caps.items() if cap}
     if error is not None or len(ranks) < len(caps):
         raise ValueError(
-            "With nonnegative=True no truncation guarantees an error: give every rank, and no error."
+            "With nonnegative=True no error can be promised: give every rank, and no error."
         )
     return ranks
