@@ -128,8 +128,9 @@ def out_of_core(bench):
                 return dask.array.einsum(subscripts, *operands, optimize=True).compute()
 
             case = f"out of core, {case}"
-            if bench.compare(job, case, multimode, {"Dask": einsum}, target=1):
-                share = allocated(multimode)[1] / allocated(einsum)[1]
+            if bench.wants(job, case):
+                share = allocated(multimode)[1] / allocated(einsum)[1]  # this warms both up too
+                bench.compare(job, case, multimode, {"Dask": einsum}, target=1)
                 bench.check(job, case, share, "of Dask's memory", at_most=1)
 
         ours = partial(mm.mttkrp, tensor, factors, 1)
