@@ -15,6 +15,7 @@ from multimode.cli.errors import PARAMETERS, as_options
 from multimode.cli.values import Typed, alternatives
 from multimode.decompositions.fitting import fit
 from multimode.decompositions.preparing import prepare
+from multimode.models import archive
 
 _FUNCTION = "multimode.function"
 _VALUES = (
@@ -93,9 +94,23 @@ class MethodCommand(click.Command):
         name = scouted.params["method"] or str(self.method.default)
         ctx.meta[_FUNCTION] = function = registry.decompositions.load(name)
         ctx.meta[PARAMETERS] = keywords = list(self._keywords(ctx, name, function))
-        rest = super().parse_args(ctx, args)
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:  # it may well be another method's
+            own = ", ".join(one.opts[0] for one in keywords if one.function is function)
+            remedy = f"The method {name} takes {own or 'no options'}; --method chooses another."
+            ctx.fail(f"{error.format_message()}\n{remedy}")
         ctx.params["settings"] = {k: v for one in keywords for k, v in one.collect(ctx).items()}
         return rest
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Or a Tucker model's core would pass for the file's one tensor.
+        for file in () if ctx.params.get("variable") else ctx.params.get("files", ()):
+            if archive.is_archive(file):
+                raise ValueError(
+                    f"{file} is a saved model, not data; reconstruct writes its tensor."
+                )
+        return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         function, keywords = ctx.meta[_FUNCTION], ctx.meta[PARAMETERS]

@@ -36,10 +36,11 @@ def model_facts(model: Model, data_bytes: int) -> dict[str, Any]:
 def model_lines(model: Model, data_bytes: int) -> dict[str, object]:
     """For people."""
     ratio = _ratio(data_bytes, model.nbytes)
+    kind, method = type(model).__name__, model.report.method if model.report else ""
     sizes = f"{format_bytes(data_bytes)} to {format_bytes(model.nbytes)}"
     larger = "; the model is larger than the data" if ratio < 1 else ""
     return {
-        "model": type(model).__name__ + (f", by {model.report.method}" if model.report else ""),
+        "model": kind if method in ("", kind.lower()) else f"{kind}, by {method}",
         "shape": format_shape(model.shape) + (f" ({', '.join(model.dims)})" if model.dims else ""),
         "rank": ",".join(map(str, model.rank)) if isinstance(model.rank, tuple) else model.rank,
         "compression": f"{ratio:,.{0 if ratio >= 100 else 2}f}× ({sizes}{larger})",

@@ -65,7 +65,16 @@ def _axes(model: Model, array: Array, mode: int | None) -> list[Any]:
         return [mode, f"component_{mode}" if fits else None]
     if mode is None and list(array.shape) == ranks:
         return ["component"] if array.ndim == 1 else [f"component_{n}" for n in range(array.ndim)]
-    return [None] * array.ndim
+    return [_told_by_size(model, array, size) if mode is None else None for size in array.shape]
+
+
+def _told_by_size(model: Model, array: Array, size: int) -> int | str | None:
+    """What an axis of this `size` runs along, if only one thing has that size."""
+    if array.shape.count(size) > 1 or [*model.shape, *np.ravel(model.rank)].count(size) != 1:
+        return None
+    if size in model.shape:
+        return model.shape.index(size)
+    return None if np.ndim(model.rank) else "component"
 
 
 def _holds_arrays(value: Any) -> bool:

@@ -88,7 +88,7 @@ class Decoded(Source):
         # Decoding multiplies two halves that are each `rank` wide, and may copy parts of cores.
         rank, size = int(np.max(self.model.rank)), prod(extents)
         halves = min(prod(extents[:at]) + prod(extents[at:]) for at in range(len(extents) + 1))
-        cores = min(self.model.n_parameters, rank * size)
+        cores = min(sum(one.size for one in self.model.arrays() if one.ndim > 2), rank * size)
         copies = 4 if self.model.adjustments else 2
         return (copies * size + 2 * rank * halves + cores) * self.dtype.itemsize
 

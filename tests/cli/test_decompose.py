@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +111,7 @@ def test_plan(run, X):
         ("x.npy --rank 2.5", 2, "'2.5' is not"),
         ("x.npy --rank 2 --solver ALS", 2, "auto|als"),
         ("x.npy --rank 2 --max-itr 5", 2, "--max-iter"),
+        ("x.npy --error 0.1", 2, "The method cp takes --rank"),
         ("x.npy --method tuker", 1, "Did you mean 'tucker'"),
         ("x.npy --method tucker", 1, "--error"),
         ("x.npy --rank 2 --backend numpi", 1, "Did you mean 'numpy'"),
@@ -152,6 +154,12 @@ def test_a_truncated_file_and_a_full_disk_leave_the_earlier_model(run, X, full_d
     assert sorted(os.listdir()) == ["m.npz", "x.npy"]
 
 
+def test_a_model_is_not_taken_for_data(run, X):
+    run("decompose x.npy --method tucker --rank 3 -o m.npz")
+    assert "saved model" in run.refusal("decompose m.npz --rank 2")
+    assert run.json("decompose m.npz --variable core --rank 2")["shape"] == [3, 3, 3]
+
+
 def test_a_traceback_on_request(run):
     with pytest.raises(FileNotFoundError):
         run("--traceback info nothing.npy")
@@ -168,6 +176,16 @@ def test_on_a_cluster(run, X):
             run(f"reconstruct m.npz -o {name} {there}")
             np.testing.assert_allclose(mm.open(name), mm.load("m.npz").to_dense(), atol=1e-12)
     assert facts["relative_error"] == pytest.approx(mm.tt(X, 2).report.relative_error)
+
+
+def test_a_scheduler_that_does_not_answer(run, X, monkeypatch):
+    monkeypatch.setattr("multimode.cli.options.CONNECT_SECONDS", 0.1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert f"answers at {address}" in run.refusal(
+            "decompose x.npy --rank 2 --scheduler", address
+        )
 
 
 def test_help_is_complete_and_loads_nothing_heavy(run):

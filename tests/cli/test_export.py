@@ -119,6 +119,13 @@ def test_any_kind_of_model(tmp_path, suffix):
     np.testing.assert_array_equal(readers[suffix](tmp_path / f"m{suffix}"), profile)
 
 
+def test_a_plugins_axis_takes_the_labels_of_the_one_mode_of_its_size(tmp_path):
+    labels = Labels(("day", "place"), {"day": DAYS})
+    for length, labelled in ((6, True), (9, False)):
+        Ridge(np.ones(9), [], length, labels=labels).export(tmp_path / f"{length}.nc")
+        assert ("day" in xr.load_dataset(tmp_path / f"{length}.nc").profile.coords) == labelled
+
+
 @given(
     st.lists(st.text(max_size=6), min_size=2, max_size=2, unique=True), st.sampled_from(SUFFIXES)
 )

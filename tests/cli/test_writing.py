@@ -125,6 +125,19 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(tmp_path, full_disk, s
     np.testing.assert_allclose(read(path), dense[0])
 
 
+@suffixes
+def test_a_worker_that_cannot_see_the_draft(tmp_path, model, monkeypatch, suffix):
+    def decode(self, ranges, plain=mm.CP.decode):
+        (tmp_path / "shared").rename(tmp_path / "unmounted")
+        return plain(self, ranges)
+
+    (tmp_path / "shared").mkdir()
+    monkeypatch.setattr(mm.CP, "decode", decode)
+    with pytest.raises(FileNotFoundError, match=f"out{suffix}: a worker cannot see"):
+        model.reconstruct(tmp_path / "shared" / f"out{suffix}", backend=mm.NumPyBackend(1))
+    assert not (tmp_path / "shared").exists()
+
+
 def test_what_cannot_fit_the_disk_is_refused_at_once(tmp_path):
     with pytest.raises(OSError, match=r"out\.npy: it would take 8 PB"):
         mm.CP(None, [np.ones((10**5, 1))] * 3).reconstruct(tmp_path / "out.npy")
