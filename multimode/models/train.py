@@ -162,13 +162,19 @@ class TensorTrain(Model):
         return self * -1
 
     def __sub__(self, other: TensorTrain | complex) -> TensorTrain:
-        return self + -1.0 * other if isinstance(other, TensorTrain | Complex) else NotImplemented
+        if not isinstance(other, TensorTrain | Complex):
+            return NotImplemented
+        return self + -1.0 * other
 
     def __rsub__(self, other: complex) -> TensorTrain:
-        return -self + other if isinstance(other, Complex) else NotImplemented
+        if not isinstance(other, Complex):
+            return NotImplemented
+        return -self + other
 
     def __truediv__(self, other: complex) -> TensorTrain:
-        return self * (1 / other) if isinstance(other, Complex) else NotImplemented
+        if not isinstance(other, Complex):
+            return NotImplemented
+        return self * (1 / other)
 
     def to_tensorly(self) -> Any:
         """The model as a `TTTensor` of TensorLy's current backend."""
