@@ -104,6 +104,8 @@ def _class_of(saved: Archive, path: StrPath) -> Any:
         from multimode.regression.reduced_rank import ReducedRankRegression
 
         return ReducedRankRegression
+    if key == ("multimode", "checkpoint"):
+        raise ValueError(f"{path} is no model yet; give it as checkpoint= to the fit that made it.")
     plugins = [] if key in Model.kinds else registry.defined_in(saved.module)
     failures = []
     for plugin in plugins:

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 import multimode as mm
-from multimode_parafac2.als import assemble, filling_sweep, sweep
-from multimode_parafac2.kernels import Align, RowWeights
+from multimode_parafac2.als import assemble, filling_sweep, finish, sweep
+from multimode_parafac2.kernels import RowWeights
 from multimode_parafac2.model import Array, Parafac2
 from multimode_parafac2.search import search
 
@@ -33,7 +33,7 @@ def parafac2(
     rank
         The number of components; at most the number of columns, and of rows in any slice.
     starts
-        How many starts to try on the compressed slices: one from the SVD, then random ones.
+        How many starts to try on the compressed slices: two from the data, then random ones.
     max_iter
         The most iterations, on the compressed slices and again on the data.
     tol
@@ -48,19 +48,21 @@ def parafac2(
     present = greatest > 0
     _check_rank(rank, present, tensor.shape[2])
 
-    limits = {"max_iter": max_iter, "tol": tol}
-    factors, lossy = search(
-        tensor, rank, starts, max_iter, tol, np.random.default_rng(random_state)
-    )
+    limits, rng = {"max_iter": max_iter, "tol": tol}, np.random.default_rng(random_state)
+    # Padding and masking cost more than a pass does, so their result is kept if there is room.
+    values = tensor if tensor.weights is None else tensor.persist()
+    factors, lossy = search(values, rank, starts, max_iter, tol, rng)
     has_holes = (least[present] < 1).any()
     if lossy and not has_holes:
-        factors, _ = mm.solvers.descend(tensor, partial(sweep, tensor, 0.0), [factors], **limits)
-    bases = tensor.reduce(Align(*factors))[0] * present[..., None]
+        factors, _ = mm.solvers.descend(values, partial(sweep, values, 0.0), [factors], **limits)
+    bases, error = finish(values, factors)
+    bases = bases * present[..., None]
     if has_holes:
         step = partial(filling_sweep, tensor, present)
-        (*factors, bases), _ = mm.solvers.descend(tensor, step, [[*factors, bases]], **limits)
+        (*factors, bases), error = mm.solvers.descend(tensor, step, [[*factors, bases]], **limits)
     lengths = tensor.shape[1] - present[:, ::-1].argmax(1)
-    return assemble(factors, bases).canonical().replace(lengths=tuple(lengths.tolist()))
+    model = assemble(factors, bases).canonical()
+    return model.replace(lengths=tuple(lengths.tolist()), report=mm.Report(error))
 
 
 def _check_rank(rank: int, present: Array, columns: int) -> None:

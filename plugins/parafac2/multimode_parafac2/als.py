@@ -1,4 +1,4 @@
-"""The direct fit of Kiers, ten Berge and Bro: align each slice, then take steps of CP.
+"""The direct fit of Kiers, ten Berge and Bro: align each slice, then take a step of CP.
 
 Slice k is fitted as Pₖ H diag(aₖ) Cᵀ. The `factors` are A, H and C: the scores, the mixing of the
 profiles, and the loadings. The Pₖ, or `bases`, have orthonormal columns.
@@ -11,9 +11,6 @@ import numpy as np
 import multimode as mm
 from multimode_parafac2.kernels import Align
 from multimode_parafac2.model import Array, Parafac2
-
-CP_SWEEPS = 2
-"""The sweeps of CP after each alignment, which costs more than they do."""
 
 
 def sweep(tensor: mm.Tensor, lost: float, factors: list[Array]) -> tuple[list[Array], float]:
@@ -44,6 +41,14 @@ def filling_sweep(
     )
 
 
+def finish(tensor: mm.Tensor, factors: list[Array]) -> tuple[Array, float]:
+    """The best bases for `factors`, and the relative error with them, in one read."""
+    bases, aligned = tensor.reduce(Align(*factors))
+    aligned, fitted = mm.solvers.double(aligned), mm.CP(np.ones(len(factors[1])), factors)
+    kept, misfit = (np.vdot(x, x).real for x in (aligned, aligned - fitted.to_dense()))
+    return bases, sqrt(max(tensor.squared_norm - kept + misfit, 0) / (tensor.squared_norm or 1))
+
+
 def assemble(factors: list[Array], bases: Array) -> Parafac2:
     """The model that these stand for."""
     scores, mixing, loadings = factors
@@ -55,12 +60,11 @@ def _improve(tensor: mm.Tensor, factors: list[Array]) -> tuple[Array, list[Array
     scores, mixing, loadings = factors
     bases, aligned = tensor.reduce(Align(scores, mixing, loadings))
     aligned = mm.solvers.double(aligned)
-    for _ in range(CP_SWEEPS):
-        partial = np.tensordot(aligned, loadings.conj(), 1)
-        mixing = _solve(np.einsum("kir,kr->ir", partial, scores.conj()), scores, loadings)
-        scores = _solve(np.einsum("kir,ir->kr", partial, mixing.conj()), mixing, loadings)
-        target = np.tensordot(aligned, (scores[:, None] * mixing).conj(), ((0, 1), (0, 1)))
-        loadings = _solve(target, scores, mixing)
+    partial = np.tensordot(aligned, loadings.conj(), 1)
+    mixing = _solve(np.einsum("kir,kr->ir", partial, scores.conj()), scores, loadings)
+    scores = _solve(np.einsum("kir,ir->kr", partial, mixing.conj()), mixing, loadings)
+    target = np.tensordot(aligned, (scores[:, None] * mixing).conj(), ((0, 1), (0, 1)))
+    loadings = _solve(target, scores, mixing)
     return bases, [scores, mixing, loadings], np.vdot(loadings, target).real
 
 

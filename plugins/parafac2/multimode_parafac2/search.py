@@ -36,20 +36,41 @@ def search(
     def settled(loadings: Array) -> tuple[list[Array], float]:
         factors, error = descend([_given(slices, loadings, signed=False)], tol=ROUGH)
         for _ in range(RESTARTS):
-            if error**2 < small.eps:
-                break
             fresh = [_given(slices, factors[2], signed) for signed in (False, True)]
-            others, lower = descend(fresh, tol=ROUGH)
+            untried = {_pattern(start[0]): start for start in fresh}
+            untried.pop(_pattern(factors[0]), None)
+            if not untried:
+                break
+            others, lower = descend(untried.values(), tol=ROUGH)
             if lower > (1 - ROUGH) * error:
                 break
             factors, error = others, lower
         return factors, error
 
     leading = np.eye(width, rank, dtype=slices.dtype)
-    mixes = (mm.solvers.gaussian(rng, (rank, rank), tensor.dtype) for _ in range(starts - 1))
-    best, _ = min(map(settled, [leading, *(leading @ mix for mix in mixes)]), key=lambda x: x[1])
+    mixes = [_unmixing(slices[..., :rank]), np.eye(rank)][:starts]
+    mixes += [mm.solvers.gaussian(rng, (rank, rank), tensor.dtype) for _ in range(starts - 2)]
+    best, _ = min((settled(leading @ mix) for mix in mixes), key=lambda found: found[1])
     (scores, mixing, loadings), _ = descend([best], tol=tol)
     return [scores, mixing, columns.vectors @ loadings], bool(lost)
+
+
+def _unmixing(slices: Array) -> Array:
+    """The loadings of square `slices`, if their profiles are orthogonal; and otherwise a guess.
+
+    Once their sum is whitened, the slices' Gram matrices then share their eigenvectors.
+    """
+    grams = slices.mT @ slices.conj()
+    vectors, values = mm.solvers.eigen(grams.sum(0))
+    root = vectors * np.sqrt(values)
+    whitened = np.linalg.pinv(root) @ grams @ np.linalg.pinv(root).conj().T
+    return np.asarray(root @ mm.solvers.eigen((whitened @ whitened).sum(0))[0])
+
+
+def _pattern(scores: Array) -> bytes:
+    """The signs of `scores`, without those of whole rows and columns, which change no fit."""
+    signs = np.sign(scores) * np.sign(scores[:1]).conj()
+    return ((signs * signs[:, :1].conj()).real > 0).tobytes()
 
 
 def _given(slices: Array, loadings: Array, signed: bool) -> list[Array]:
