@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import geometric_mean
 from time import perf_counter
 from typing import Any
 
@@ -65,23 +66,33 @@ class Bench:
         """Whether a case is asked for; check this before making large inputs."""
         return self.only.lower() in f"{job} {case}".lower()
 
-    def compare(self, job, case, ours, peers, *, target=None, floor=None):
+    def compare(self, job, case, ours, peers, **options):
         """Time `ours` and `peers` (a dict by name): each a `Contender` or a plain callable.
 
-        `target` is the speed-up wanted over the fastest peer, and `floor` the least time possible.
+        `options` are those of `record`.
         Returns the timings by name, ours as "multimode"; or None if the case is not asked for.
         """
         if not self.wants(job, case):
             return None
         timings = {name: measure(one) for name, one in {"multimode": ours, **peers}.items()}
-        self.record(job, case, timings, target=target, floor=floor)
+        self.record(job, case, timings, **options)
         return timings
 
-    def record(self, job, case, timings, *, target=None, floor=None):
-        """Report timings by name that were taken already, ours as "multimode"."""
-        peer = min(timings.keys() - {"multimode"}, key=lambda name: timings[name].seconds)
-        ratio = timings[peer].seconds / timings["multimode"].seconds
-        met = None if target is None else bool(ratio >= target)
+    def record(self, job, case, timings, *, target=None, floor=None, equal_error=False):
+        """Report timings by name that were taken already, ours as "multimode".
+
+        `target` is the speed-up wanted over the fastest peer, and `floor` the least time possible.
+        With `equal_error`, only peers within 0.1 % of the best peer's error count, and the target
+        is missed if our error is more than 0.001 % above that of the one that is compared.
+        """
+        ours, peers = timings["multimode"], {k: v for k, v in timings.items() if k != "multimode"}
+        if equal_error:
+            best = min(timing.error for timing in peers.values())
+            peers = {name: one for name, one in peers.items() if one.error <= 1.001 * best}
+        peer = min(peers, key=lambda name: peers[name].seconds)
+        ratio = peers[peer].seconds / ours.seconds
+        accurate = not equal_error or ours.error <= 1.00001 * peers[peer].error
+        met = None if target is None else bool(ratio >= target and accurate)
         times = {name: vars(timing) for name, timing in timings.items()}
         row = {"peer": peer, "ratio": ratio, "target": target, "met": met, "floor": floor}
         self.rows.append({"job": job, "case": case, "timings": times, **row})
@@ -101,6 +112,11 @@ class Bench:
         self.rows.append({"job": job, "case": case, **figure})
         verdict = "met" if met else "MISSED"
         print(f"{job}, {case}: {value:.4g} {unit} (target {bound}: {verdict})", flush=True)
+
+    def mean_ratio(self, job, at_least):
+        """Report the geometric mean of the speed-ups in `job` so far."""
+        if ratios := [row["ratio"] for row in self.rows if row["job"] == job and "ratio" in row]:
+            self.check(job, "geometric mean", geometric_mean(ratios), "×", at_least=at_least)
 
     @contextmanager
     def scratch(self):

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from functools import cached_property, lru_cache
 from math import prod
 from time import monotonic
@@ -23,6 +22,7 @@ from multimode.backends.views import Call, Mapped
 from multimode.support.blas import serial_blas
 from multimode.support.memory import ALWAYS_FITS, available_memory, check_fits
 from multimode.support.progress import PassBar
+from multimode.support.threads import in_threads
 from multimode.support.types import Array, Block, Shape, full_ranges
 
 
@@ -100,15 +100,21 @@ class Backend(ABC):
         """The sum of the squared magnitudes of `block`."""
         stored = self.transpose(block, self.layout(block))
         # Short sums added in double precision keep a single-precision norm accurate.
+        shape = list(stored.shape)
         length = 1
-        for size in reversed(stored.shape):
-            length *= size if length < 256 else 1
-        rows = self.reshape(stored, (prod(stored.shape) // max(length, 1), length))
-        return float(self.row_squares(rows).sum(dtype=np.float64))
+        while shape and length < 256:
+            length *= shape.pop()
+        rows = self.reshape(stored, (1, *shape, length))
+        pieces = [rows]
+        if length > 4096:
+            count, rest = divmod(length, 1024)
+            pieces = [self.reshape(rows[..., rest:], (*shape, count, 1024))]
+            pieces += [rows[..., :rest]] if rest else []
+        return sum(float(self.row_squares(piece).sum(dtype=np.float64)) for piece in pieces)
 
     def row_squares(self, rows: Block) -> Array:
-        """The squared norm of each row of a matrix."""
-        return self.to_numpy(self.sum(rows * self.conj(rows), (1,))).real
+        """The squared norm along the last axis."""
+        return self.to_numpy(self.sum(rows * self.conj(rows), (rows.ndim - 1,))).real
 
     def reduce(self, kernel: Kernel, *tensors: Tensor) -> Any:
         """The sum of `kernel` over the blocks of `tensors`, which are read once."""
@@ -147,21 +153,11 @@ class Backend(ABC):
     def visit(self, job: Job, blocking: Blocking, done: Callable[[int], None]) -> Iterator[Any]:
         """Yield `job.run` of the blocking's tasks in order, telling `done` of finished blocks."""
         tasks = blocking.tasks()
-        if blocking.workers == 1 or len(tasks) == 1:
+        results = in_threads(job.run, tasks, blocking.workers, blocking.waiting)
+        with serial_blas if blocking.workers > 1 else nullcontext(), closing(results):
             for task in tasks:
-                yield job.run(task)
+                yield next(results)
                 done(len(task))
-            return
-        pending: deque[Future[Any]] = deque()
-        with serial_blas, ThreadPoolExecutor(blocking.workers) as pool:
-            try:
-                for index, task in enumerate(tasks):
-                    ahead = tasks[index + len(pending) : index + blocking.waiting + 1]
-                    pending.extend(pool.submit(job.run, later) for later in ahead)
-                    yield pending.popleft().result()
-                    done(len(task))
-            finally:
-                pool.shutdown(cancel_futures=True)
 
     def blocking(self, call: Call, keeps_result: bool = True) -> Blocking:
         """How a pass of `call` is cut into blocks."""
@@ -219,9 +215,8 @@ class Backend(ABC):
         # A pass over memory is too quick to deserve a bar at once.
         quick = monitor.progress and all(leaf.source.resident for leaf in leaves)
         nbytes = max(leaf.source.nbytes for leaf in leaves)
-        with PassBar(
-            None if quick else monitor.progress, monitor.title, blocking.n_blocks, nbytes
-        ) as bar:
+        show = None if quick else monitor.progress
+        with PassBar(show, monitor.title, blocking.n_blocks, nbytes) as bar:
             return total(self.visit(job, blocking, bar.advance))
 
     def __deepcopy__(self, memo: Any) -> Backend:

@@ -33,6 +33,9 @@ from multimode.support.types import Array, extents
 
 MOST_BLOCKS = 10**6
 
+JOINED_BYTES = 2**21
+"""The block that small Dask chunks are joined into, since a task costs more than their copy."""
+
 TRAVELS_WITH_JOB = 2**20
 """Bytes up to which an array is sent to a cluster with each pass, rather than kept there."""
 
@@ -137,11 +140,14 @@ class DaskBackend(NumPyBackend):
         return dask.array.Array(graph.nodes, name, chunks, meta=meta)
 
     def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
-        if self.cluster is None:
-            return super()._planner(call, keeps_result)
-        threads = self.cluster.threads()
-        # Joining a Dask array's chunks would move them between workers.
+        # Joining a Dask array's chunks copies them, and on a cluster moves them between workers.
         in_place = any(isinstance(leaf.source, DaskSource) for leaf in call.leaves)
+        if self.cluster is None:
+            planner = super()._planner(call, keeps_result)
+            if in_place:
+                planner.fewest_blocks = planner.input_bytes(call.shape) // JOINED_BYTES
+            return planner
+        threads = self.cluster.threads()
         return Planner(
             *(call, self.memory, max(threads), keeps_result),
             fewest_workers=max(threads),

@@ -13,6 +13,7 @@ from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 
 from multimode.backends.job import Job
+from multimode.backends.planner import READ_BYTES
 from multimode.backends.results import add
 from multimode.sources import DaskSource, Source
 from multimode.sources.arrays import unmasked
@@ -60,7 +61,7 @@ class Graph:
             if isinstance(leaf.source, DaskSource) and place not in pieces:
                 overlaps = dict(_overlaps(self.edges[leaf.source], ranges))
                 pieces[place] = list(overlaps.values())
-                chunks += [TaskRef((leaf.source.array.name, *index)) for index in overlaps]
+                chunks += [self._chunk(leaf.source, index) for index in overlaps]
         return self.task(self.name, _Visit(blocks, pieces), TaskRef(self.job_key), *chunks)
 
     def total(self, keys: Sequence[Hashable]) -> Hashable:
@@ -76,6 +77,14 @@ class Graph:
         for key in keys:
             del self.nodes[key]
         return needed
+
+    def _chunk(self, source: DaskSource, index: tuple[int, ...]) -> Any:
+        """A chunk's own task if it only loads: loading twice beats holding a large array."""
+        node = self.nodes.get(key := (source.array.name, *index))
+        loads = isinstance(node, Task) and all(
+            isinstance(self.nodes.get(needed), DataNode) for needed in node.dependencies
+        )
+        return node if loads and source.nbytes > READ_BYTES else TaskRef(key)
 
     def _portable(self) -> Job:
         """The job without its Dask arrays, whose graphs and data would travel with it."""

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise, product
 from math import ceil, prod
 
@@ -19,6 +20,9 @@ KEPT_SHARE = 0.15
 
 READ_BYTES = 2**25
 """A block worth fetching from a store: enough to hide the cost of a task and of a seek."""
+
+SHRINKAGE = 16
+"""How many times smaller than its block a result should be, for adding it up to cost little."""
 
 
 class BudgetError(TooLargeError):
@@ -126,7 +130,7 @@ class Planner:
             raise BudgetError(self.memory, self.least_memory(), reason)
         least = max(self.least_bytes, 0 if self.resident else READ_BYTES)
         share = ceil(self.input_bytes(self.call.shape) / max(workers, self.fewest_blocks))
-        shape = self.grow(min(max(self.call.kernel.block_bytes, least), share), workers)
+        shape = self.block_shape(min(max(self.call.kernel.block_bytes, least), share), workers)
         cuts = [
             cut(size, extent, grid, workers)
             for size, extent, grid in zip(self.call.shape, shape, self.grids, strict=True)
@@ -142,9 +146,34 @@ class Planner:
         waiting = workers + spare // per_task
         return Blocking(cuts, self.call.layout, workers, per_task, waiting, peak + spare * result)
 
-    def grow(self, wanted: int, workers: int) -> Shape:
-        """The smallest block, extended along the fastest axes up to `wanted` bytes if they fit."""
-        shape, least_result = list(self.smallest), self.result_bytes(self.smallest)
+    def block_shape(self, wanted: int, workers: int) -> Shape:
+        """A block of about `wanted` bytes, contiguous unless its result would then be too large.
+
+        Each block writes a whole result, so a thin slab along an axis that is summed over would
+        write more than it reads. Such an axis is lengthened first.
+        """
+        shape = self.grow(self.smallest, wanted, workers)
+        excess = SHRINKAGE * self.result_bytes(shape) / self.input_bytes(shape)
+        start = list(self.smallest)
+        for axis in reversed(self.call.layout):
+            size = self.call.shape[axis]
+            longer = (*shape[:axis], size, *shape[axis + 1 :])
+            summed = shape[axis] < size and self.result_bytes(longer) == self.result_bytes(shape)
+            if summed and excess > 1:
+                start[axis] = min(size, ceil(shape[axis] * excess))
+                excess *= shape[axis] / start[axis]
+        for fastest in self.call.layout[-1:]:
+            start[fastest] = shape[fastest]
+        if all(now <= before for now, before in zip(start, shape, strict=True)):
+            return shape
+        if not self.has_room(tuple(start), workers):
+            return shape
+        return self.grow(tuple(start), wanted, workers)
+
+    def grow(self, start: Shape, wanted: int, workers: int) -> Shape:
+        """A block, extended along the fastest axes up to `wanted` bytes if they fit."""
+        wanted = max(wanted, self.input_bytes(self.smallest))  # some axes add nothing to it
+        shape, least_result = list(start), self.result_bytes(start)
         for axis in reversed(self.call.layout):
 
             def too_large(extent: int, axis: int = axis) -> bool:
@@ -152,7 +181,7 @@ class Planner:
                 return (
                     self.input_bytes(trial) > wanted
                     or self.result_bytes(trial) > max(4 * READ_BYTES, wanted, least_result)
-                    or self.peak_bytes(trial, workers) > self.memory * PASS_SHARE
+                    or not self.has_room(trial, workers)
                 )
 
             size = self.call.shape[axis]
@@ -161,6 +190,14 @@ class Planner:
                 continue
             shape[axis] += bisect_right(range(shape[axis] + 1, size), False, key=too_large)
         return tuple(shape)
+
+    def has_room(self, shape: Shape, workers: int) -> bool:
+        return self.ample or self.peak_bytes(shape, workers) <= self.memory * PASS_SHARE
+
+    @cached_property
+    def ample(self) -> bool:
+        """Whether blocks of any size fit, which saves working out each trial's footprint."""
+        return self.peak_bytes(self.call.shape, self.workers) <= self.memory * PASS_SHARE
 
     def peak_bytes(self, shape: Shape, workers: int) -> int:
         waiting = self.results_held * self.result_bytes(shape)

@@ -95,7 +95,7 @@ class TensorLyBackend(Backend):
     def row_squares(self, rows: Block) -> Array:
         if self.engine_name == "numpy":
             return NUMPY.row_squares(rows)
-        return np.square(self.to_numpy(self.engine.norm(rows, 2, axis=1)))
+        return np.square(self.to_numpy(self.engine.norm(rows, 2, axis=-1)))
 
     def persist(self, tensor: Tensor) -> Tensor:
         kept = super().persist(tensor)

@@ -13,7 +13,7 @@ from multimode.backends.views import Call
 from multimode.kernels.gram import Gram, GramTimes
 from multimode.kernels.mttkrp import AllMttkrps
 from multimode.kernels.projections import AllButOne
-from multimode.solvers.compression import LONG, SPARE
+from multimode.solvers.compression import SPARE, sketch_pays
 from multimode.solvers.limits import bond_caps, chosen_modes, mode_caps
 from multimode.solvers.shortening import long_mode
 from multimode.solvers.truncation import prefers_krylov
@@ -56,9 +56,9 @@ class Forecast:
         if not all(map(backend.fits, calls)):
             return backend.memory
         passes = max(backend.blocking(call).peak_bytes for call in calls)
-        # Intermediates are kept where there is room: a quarter of the tensor, and less after that.
+        # Intermediates are kept where there is room: under half the tensor, and less after that.
         room = (1 - PASS_SHARE) * backend.memory
-        kept = max(self.kept_bytes, min(self.kept_bytes + tensor.nbytes / 3, room))
+        kept = max(self.kept_bytes, min(self.kept_bytes + 0.7 * tensor.nbytes, room))
         return int(max(passes + kept, 2.5 * self.model_bytes))
 
 
@@ -78,7 +78,9 @@ def forecast_cp(
     gradient = AllMttkrps([_outline(size, rank) for size in tensor.shape])
     if solver == "als":
         kept = 6 * model + _bytes(tensor, rank * min(_halves(tensor)))
-        return Forecast([gradient], kept, model, min(max_iter, 20) + 1, 2 * max_iter + 2)
+        return Forecast(
+            [gradient], kept, model, (1 + tensor.resident) * min(max_iter, 20) + 1, 2 * max_iter + 2
+        )
     if init is not None:
         return Forecast([gradient], 9 * model, model, min(max_iter, 10) + 3, max_iter + 4)
     start = _compression(tensor, dict.fromkeys(range(tensor.ndim), rank + 2), model)
@@ -130,7 +132,7 @@ def _compression(tensor: Tensor, caps: dict[int, int | None], model: int) -> For
 def _sketch(tensor: Tensor, caps: dict[int, int | None], model: int) -> Forecast | None:
     """The forecast for a fit that starts with a sketch, if this one does."""
     width = max(32 if cap is None else cap + SPARE for cap in caps.values())
-    if tensor.ndim == 2 or sum(tensor.shape[mode] > LONG * width for mode in caps) < 2:
+    if tensor.ndim == 2 or not sketch_pays(tensor, dict.fromkeys(caps, width)):
         return None
     bases = {m: _outline(width, size) for m, size in enumerate(tensor.shape) if size > width}
     kernels = [

@@ -24,9 +24,6 @@ Caps = Mapping[int, int | None]
 SPARE = 8
 """The vectors that a sketch takes beyond the rank, to catch what its randomness would miss."""
 
-LONG = 10
-"""A mode this many times its sketch's width is cheaper to sketch than to form a Gram matrix of."""
-
 
 @dataclass(frozen=True)
 class Compression:
@@ -59,7 +56,7 @@ def compress(
     )
     start = None
     if tensor.ndim > 2 or not streams:
-        start = sketch(tensor, caps, allowance, rng, spare, long=LONG if streams else 1)
+        start = sketch(tensor, caps, allowance, rng, spare, forced=not streams)
     start = start or Compression(tensor, {})
     return start.then(truncate_in_turn(start.core, caps, allowance))
 
@@ -83,12 +80,12 @@ def sketch(
     allowance: Allowance,
     rng: np.random.Generator,
     spare: int = SPARE,
-    long: int = LONG,
+    forced: bool = False,
 ) -> Compression | None:
     """A compression to somewhat more than `caps`, in three reads of any chunking.
 
     By error, the sketch is widened until it loses less than is allowed. The result is None unless
-    two modes are `long` times their width, and the budget has room.
+    the budget has room, and it is `forced` or pays.
     """
     limits = {
         mode: tensor.shape[mode] if cap is None else cap + spare for mode, cap in caps.items()
@@ -98,12 +95,15 @@ def sketch(
         widths = {mode: min(limit, width) for mode, limit in limits.items()}
         widths = {mode: size for mode, size in widths.items() if size < tensor.shape[mode]}
         core_size = prod(widths.get(mode, size) for mode, size in enumerate(tensor.shape))
-        if sum(tensor.shape[mode] > long * size for mode, size in widths.items()) < 2:
+        if len(widths) < 2 or not (forced or sketch_pays(tensor, widths)):
             return None
         if not tensor.affords(core_size * tensor.dtype.itemsize):
             return None
         widest = all(size == limits[mode] for mode, size in widths.items())
-        bases = sketched_bases(tensor, widths, rng, None if widest else allowance.total)
+        longest = max(tensor.shape[mode] / size for mode, size in widths.items())
+        cheap = tensor.affords(int(4 * core_size * longest * tensor.dtype.itemsize))
+        keep_one = cheap and len(caps) == tensor.ndim > 2
+        bases = sketched_bases(tensor, widths, rng, None if widest else allowance.total, keep_one)
         if bases is not None:
             found = Compression(project(tensor, bases, always_keep=True), bases)
             lost = 0.0 if allowance.error is None else _loss(tensor, found)
@@ -113,6 +113,12 @@ def sketch(
         elif widest:
             return None
         width *= 3
+
+
+def sketch_pays(tensor: Tensor, widths: Mapping[int, int]) -> bool:
+    """Whether two modes are so much longer than their sketch that Gram matrices cost more."""
+    ratio = 5 if tensor.dtype.kind == "c" else 11  # a complex Gram matrix cannot use its symmetry
+    return sum(tensor.shape[mode] > ratio * width for mode, width in widths.items()) >= 2
 
 
 def project(tensor: Tensor, bases: Mapping[int, Array], always_keep: bool = False) -> Tensor:
@@ -129,13 +135,14 @@ def project(tensor: Tensor, bases: Mapping[int, Array], always_keep: bool = Fals
 def kept_if_small(product: Tensor) -> Tensor:
     """A lazy `product`, persisted unless it is cheap to make again and nearly its source's size."""
     source = max(prod(leaf.shape) for leaf in product.view.leaves)
-    worthwhile = not product.resident or product.size <= max(source // 4, 8 * SMALL)
+    worthwhile = not product.resident or product.size <= max(0.45 * source, 8 * SMALL)
     return product.persist() if worthwhile else product
 
 
 def _truncation_order(tensor: Tensor, caps: Caps) -> list[int]:
     """The cheapest Gram matrix first; each cut makes the later ones cheaper still."""
-    return sorted(caps, key=lambda mode: min(tensor.shape[mode], tensor.size / tensor.shape[mode]))
+    sides = {mode: min(tensor.shape[mode], tensor.size / tensor.shape[mode]) for mode in caps}
+    return sorted(caps, key=sides.__getitem__)
 
 
 def _loss(tensor: Tensor, found: Compression) -> float:

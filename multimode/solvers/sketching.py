@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from multimode.backends import NUMPY, Tensor
-from multimode.kernels.blocks import unfolding
+from multimode.kernels.blocks import cheapest_order, unfolding
 from multimode.kernels.mttkrp import AllMttkrps
 from multimode.kernels.projections import AllButOne
 from multimode.solvers.linalg import adjoints, double, gaussian, orthonormal
@@ -17,10 +17,12 @@ def sketched_bases(
     widths: Mapping[int, int],
     rng: np.random.Generator,
     tolerable: Callable[[], float] | None = None,
+    keep_one: bool = False,
 ) -> dict[int, Array] | None:
     """For each mode in `widths`, an orthonormal basis with that many columns.
 
-    The result is None if the budget lacks room, or if the first read shows that the bases would
+    With `keep_one`, one mode is left out, which halves the work of the second read; the caller
+    finds its basis in what the others leave. The result is None if the budget lacks room, or if the first read shows that the bases would
     lose a squared norm far above the `tolerable`.
     """
     width = max(widths.values())
@@ -28,7 +30,9 @@ def sketched_bases(
     probes = {mode: width for mode, size in enumerate(tensor.shape) if size > 2 * width}
     sizes = {**probes, **widths}
     outline = {mode: np.empty((size, tensor.shape[mode])) for mode, size in sizes.items()}
-    if not tensor.fits(AllButOne(outline, list(widths), tensor.shape)):
+    first = cheapest_order({mode: matrix.shape for mode, matrix in outline.items()})[0]
+    wanted = [mode for mode in widths if not (keep_one and mode == first)]
+    if not tensor.fits(AllButOne(outline, wanted, tensor.shape)):
         return None
 
     # First read: each unfolding times a Khatri-Rao product of random matrices.
@@ -42,10 +46,10 @@ def sketched_bases(
 
     # Second read: the other modes' bases filter out most of the noise, as in a step of HOOI.
     bases = {mode: factors.Q for mode, factors in rough.items()}
-    filtered = tensor.reduce(AllButOne(adjoints(bases), list(widths), tensor.shape))
+    filtered = tensor.reduce(AllButOne(adjoints(bases), wanted, tensor.shape))
     return {
         mode: _dominant(unfolding(NUMPY, double(filtered.pop(mode)), (mode,)), bases[mode])
-        for mode in widths
+        for mode in wanted
     }
 
 

@@ -85,14 +85,22 @@ def spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance)
     return replace(right, vectors=orthonormal(double(product).reshape(rows, -1)))
 
 
-def prefers_krylov(tensor: Tensor, rows: int, rank: int) -> bool:
-    """Whether a Gram matrix with so many `rows` is too slow or too large for so low a `rank`."""
-    return rows > 20 * (rank + 8) and (rows > LONG_SIDE or not tensor.affords(12 * rows**2))
+def prefers_krylov(tensor: Tensor, rows: int, rank: int, partial: bool = False) -> bool:
+    """Whether a Gram matrix with so many `rows` is too slow or too large for so low a `rank`.
+
+    Where a `partial` spectrum is as good and passes cost no read, it is a matter of flops.
+    """
+    if rows <= 20 * (rank + 8):
+        return False
+    cheaper = 30 * max(rank + 8, 20) * tensor.size < rows * tensor.size + 10 * rows**3
+    too_large = rows > LONG_SIDE or not tensor.affords(12 * rows**2)
+    return too_large or (cheaper and partial and tensor.resident)
 
 
 def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
     gram = Gram(modes, tensor.shape)
-    if (cap or allowance.error) and prefers_krylov(tensor, gram.rows, cap or 1):
+    partial = allowance.resolve != "every value"
+    if (cap or allowance.error) and prefers_krylov(tensor, gram.rows, cap or 1, partial):
         found = _by_krylov(tensor, modes, gram.rows, cap, allowance)
         if found and _resolved(found, cap, allowance, tensor.eps):
             return found
@@ -142,7 +150,11 @@ def _by_krylov(
         rank = allowance.rank(squares, cap, unlisted)
         if rank <= len(captured):
             kept, tail = squares[:rank].sum(), squares[rank:].sum() + unlisted
-            if kept - captured[rank - 1] <= 1e-8 * tail + 10 * tensor.eps * kept:
+            # Two bounds on what is still to gain: the last step's gain, and residual² over gap.
+            misfit = images @ vectors[:, :rank] - basis @ vectors[:, :rank] * squares[:rank]
+            gap = squares[rank - 1] - 2 * squares[rank]
+            bound = np.vdot(misfit, misfit).real / gap if gap > 0 else inf
+            if min(kept - captured[rank - 1], bound) <= 1e-8 * tail + 10 * tensor.eps * kept:
                 return Spectrum(basis @ vectors, squares, unlisted, complete=False)
         captured = np.cumsum(squares)
         block = orthonormal(np.hstack([basis, image]))[:, basis.shape[1] :]

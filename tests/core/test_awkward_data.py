@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from planted import error_of, planted
 
 import multimode as mm
+from multimode.backends import as_tensors
 
 METHODS = {
     "cp": mm.cp,
@@ -51,6 +52,12 @@ def test_scale_does_not_change_the_error(fit, noisy, dtype, scale):
     assert model.to_dense().dtype == dtype
     assert error_of(model, X) == pytest.approx(expected, rel=1e-3)
     assert model.report.relative_error == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_long_sum_in_single_precision_stays_accurate(backend):
+    X = np.full((2, 2_000_003), 0.1, "f4")
+    (tensor,) = as_tensors(put(X, backend), backend=backend)
+    assert tensor.squared_norm == pytest.approx(0.01 * X.size, rel=1e-5)
 
 
 def read_only(X):

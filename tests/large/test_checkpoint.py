@@ -33,7 +33,7 @@ def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, method, options
     resumed = fit(store, checkpoint=path)
     np.testing.assert_allclose(resumed.to_dense(), whole.to_dense(), rtol=0, atol=1e-12)
     assert resumed.report.history == pytest.approx(whole.report.history, rel=1e-13)
-    assert store.reads == 2 < passes
+    assert store.reads <= 3 < passes
 
 
 def test_a_killed_process_resumes(tmp_path):

@@ -98,9 +98,11 @@ class Sweeper:
     def _pivot(self, rank: int) -> int | None:
         """The mode to take slabs along, if one read a sweep is possible and faster than two."""
         tensor = self.tensor
+        if tensor.resident and tensor.size > SMALL:
+            return None
         outline = [np.empty((size, rank)) for size in tensor.shape]
         # The slabs' contraction has rank / size of the tensor's entries, and each slab writes it.
-        least = 0 if tensor.size <= SMALL else 12 * rank if tensor.resident else rank
+        least = 0 if tensor.size <= SMALL else rank
         for mode in tensor.view.layout:
             kernel = SolveAndContract(outline, mode, np.empty(0), self.rules[mode].update)
             if self.rules[mode].by_row and tensor.shape[mode] >= least and tensor.fits(kernel):

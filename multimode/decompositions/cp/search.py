@@ -63,7 +63,13 @@ def core_width(shape: Shape, rank: int) -> int:
 
 
 def fit_core(
-    tensor: Tensor, small: Compression, rank: int, starts: int | None, rng: np.random.Generator
+    tensor: Tensor,
+    small: Compression,
+    rank: int,
+    starts: int | None,
+    rng: np.random.Generator,
+    max_iter: int = 200,
+    tol: float = 1e-6,
 ) -> list[Array]:
     """Factors for `tensor` from the best of several fits to its compression.
 
@@ -85,7 +91,7 @@ def fit_core(
 
     sweep, fits = Sweeper(core, rank), []
     for start in _starts(core, rank, values.shape != whole.shape, starts or MOST_STARTS, rng):
-        fits.append(gauss_newton(core, sweep(Sweep(start)).factors, 200, 1e-6, outside))
+        fits.append(gauss_newton(core, sweep(Sweep(start)).factors, max_iter, tol, outside))
         best, *others = sorted(loss for _, loss in fits)
         agreed = others and others[0] - best <= 1e-4 * (best + outside)
         if starts is None and (best <= sure or agreed):

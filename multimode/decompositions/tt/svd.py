@@ -12,7 +12,7 @@ from multimode.kernels.blocks import multiply
 from multimode.kernels.gram import Gram
 from multimode.kernels.projections import MergeModes
 from multimode.models import Report, TensorTrain
-from multimode.solvers.compression import LONG, kept_if_small, sketch
+from multimode.solvers.compression import kept_if_small, sketch
 from multimode.solvers.limits import Allowance
 from multimode.solvers.truncation import Spectrum, spectrum, truncate, truncate_matrix
 from multimode.support.types import Array
@@ -87,7 +87,7 @@ def _from_sketch(
     streams = tensor.resident or (tensor.fits(Gram((0,), tensor.shape)) and tensor.affords(shrunk))
     if last == 1 or (streams and first <= LONG_FIRST_MODE):
         return None
-    ends = sketch(tensor, {0: caps[0], last: caps[-1]}, allowance, rng, long=LONG if streams else 1)
+    ends = sketch(tensor, {0: caps[0], last: caps[-1]}, allowance, rng, forced=not streams)
     if ends is None:
         return None
     cores, cuts = _split(ends.core, caps, allowance)
