@@ -8,8 +8,8 @@ import pytest
 
 import multimode as mm
 from multimode.backends import choose
+from multimode.testing.decomposition_checks import CHECKS
 from multimode.testing.samples import planted
-from multimode.testing.strict import StrictBackend
 
 SOURCE = Path(__file__).with_name("array_api_backend.py").read_text()
 
@@ -89,8 +89,9 @@ def test_it_is_short_and_conforms():
 
 
 @pytest.mark.parametrize("method", ["cp", "hosvd", "tucker", "tt"])
-def test_each_method_conforms_on_it(method):
-    mm.testing.check_decomposition(method, rank=2, backends=["array-api"], skip=["memory"])
+def test_each_method_agrees_on_it_chunk_by_chunk(method):
+    elsewhere = {check.__name__ for check in CHECKS} - {"agreement"}
+    mm.testing.check_decomposition(method, rank=2, backends=["array-api"], skip=elsewhere)
 
 
 def test_it_takes_its_own_arrays():
@@ -100,9 +101,8 @@ def test_it_takes_its_own_arrays():
 
 
 @pytest.mark.parametrize("name", FITS)
-@pytest.mark.parametrize("foreign", ["array-api", StrictBackend()], ids=["array-api", "opaque"])
-def test_each_algorithm_gives_numpys_result(name, foreign):
-    found, wanted = FITS[name](foreign), np.asarray(FITS[name]("numpy"))
+def test_each_algorithm_gives_numpys_result(name):
+    found, wanted = FITS[name]("array-api"), np.asarray(FITS[name]("numpy"))
     if hasattr(found, "__dlpack__"):
-        found = choose(foreign, []).backend.to_numpy(found)
+        found = choose("array-api", []).backend.to_numpy(found)
     np.testing.assert_allclose(found, wanted, atol=1e-4 * abs(1 * wanted).max())

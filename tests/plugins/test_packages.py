@@ -27,9 +27,10 @@ if __name__ == "__main__":
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=1, **local) as cluster, Client(cluster) as client:
         for method in ("tensor-ring", "parafac2", "pca"):
-            there = mm.decompose("x.npy", method, 2, backend=mm.DaskBackend(client))
-            here = mm.decompose(X, method, 2)
-            np.testing.assert_allclose(there.to_dense(), here.to_dense(), atol=0.01)
+            few = {} if method == "pca" else {"max_iter": 3, "tol": 0}
+            there = mm.decompose("x.npy", method, 2, backend=mm.DaskBackend(client), **few)
+            here = mm.decompose(X, method, 2, **few)
+            np.testing.assert_allclose(there.to_dense(), here.to_dense(), atol=1e-4)
             there.save(f"{method}.npz")
 """
 
@@ -57,10 +58,10 @@ def python(folder, *arguments):
     return done.stdout
 
 
-@pytest.mark.parametrize("package", [*PACKAGES, Path("example")], ids=lambda path: path.name)
-def test_its_own_tests_pass(folder, package):
-    output = python(folder, "-m", "pytest", "-q", "-p", "no:cacheprovider", package)
-    assert " passed" in output
+def test_their_own_tests_pass(folder):
+    settings = ["-c", PACKAGES[0] / "pyproject.toml", "-p", "no:cacheprovider"]
+    output = python(folder, "-m", "pytest", "-rp", *settings, *PACKAGES, "example")
+    assert output.count("::test_it_conforms") == 3
 
 
 def test_the_guides_example_is_under_forty_lines():

@@ -48,18 +48,19 @@ def parafac2(
     present = greatest > 0
     _check_rank(rank, present, tensor.shape[2])
 
-    limits, rng = {"max_iter": max_iter, "tol": tol}, np.random.default_rng(random_state)
+    descend = partial(mm.solvers.descend, max_iter=max_iter, tol=tol)
+    rng = np.random.default_rng(random_state)
     # Padding and masking cost more than a pass does, so their result is kept if there is room.
     values = tensor if tensor.weights is None else tensor.persist()
     factors, lossy = search(values, rank, starts, max_iter, tol, rng)
     has_holes = (least[present] < 1).any()
     if lossy and not has_holes:
-        factors, _ = mm.solvers.descend(values, partial(sweep, values, 0.0), [factors], **limits)
+        factors, _ = descend(values, partial(sweep, values, 0.0), [factors])
     bases, error = finish(values, factors)
     bases = bases * present[..., None]
     if has_holes:
         step = partial(filling_sweep, tensor, present)
-        (*factors, bases), error = mm.solvers.descend(tensor, step, [[*factors, bases]], **limits)
+        (*factors, bases), error = descend(tensor, step, [[*factors, bases]])
     lengths = tensor.shape[1] - present[:, ::-1].argmax(1)
     model = assemble(factors, bases).canonical()
     return model.replace(lengths=tuple(lengths.tolist()), report=mm.Report(error))

@@ -17,7 +17,8 @@ class OnSlices(mm.Kernel):
     whole = (1, 2)
 
     def __init__(self, count: int, matrix: Array) -> None:
-        self.count, self.matrix, self.width = count, matrix, matrix.shape[1]
+        self.count, self.matrix = count, matrix
+        self.width: int = matrix.shape[1]
 
     def products(self, ops: mm.Backend, block: Any) -> Array:
         product = mm.kernels.multiply(ops, block, self.matrix.T, 2)

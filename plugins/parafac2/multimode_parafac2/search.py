@@ -70,7 +70,7 @@ def _unmixing(slices: Array) -> Array:
 def _pattern(scores: Array) -> bytes:
     """The signs of `scores`, without those of whole rows and columns, which change no fit."""
     signs = np.sign(scores) * np.sign(scores[:1]).conj()
-    return ((signs * signs[:, :1].conj()).real > 0).tobytes()
+    return bytes((signs * signs[:, :1].conj()).real > 0)
 
 
 def _given(slices: Array, loadings: Array, signed: bool) -> list[Array]:

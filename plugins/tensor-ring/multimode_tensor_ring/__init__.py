@@ -55,13 +55,11 @@ def tensor_ring(
     tries = [tr_svd(small, ranks, rng)]
     for _ in range(starts - 1):
         tries.append([mm.solvers.gaussian(rng, core.shape, tensor.dtype) for core in tries[0]])
-    limits = {"max_iter": max_iter, "tol": tol}
-    cores, error = mm.solvers.descend(
-        small, partial(sweep, small, lost), map(_balanced, tries), **limits
-    )
+    descend = partial(mm.solvers.descend, max_iter=max_iter, tol=tol)
+    cores, error = descend(small, partial(sweep, small, lost), map(_balanced, tries))
     if bases:
         cores = [bases[mode] @ core if mode in bases else core for mode, core in enumerate(cores)]
-        cores, error = mm.solvers.descend(tensor, partial(sweep, tensor, 0.0), [cores], **limits)
+        cores, error = descend(tensor, partial(sweep, tensor, 0.0), [cores])
     return TensorRing(_balanced(cores), report=mm.Report(error))
 
 

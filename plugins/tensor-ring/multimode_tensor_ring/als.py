@@ -20,7 +20,7 @@ class ContractOthers(mm.Kernel):
     def __init__(self, cores: Sequence[Array], arc: range) -> None:
         self.cores, self.arc = list(cores), arc
         self.others = [*range(arc.stop, len(cores)), *range(arc.start)]
-        self.bonds = len(cores[arc.start]) * cores[arc[-1]].shape[2]
+        self.bonds: int = len(cores[arc.start]) * cores[arc[-1]].shape[2]
         self.shape = (self.bonds, *(cores[mode].shape[1] for mode in arc))
 
     def __call__(self, ops: mm.Backend, ranges: tuple[slice, ...], block: Any) -> mm.Part:
