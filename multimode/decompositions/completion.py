@@ -25,7 +25,7 @@ from multimode.support.types import Array
 SomeModel = TypeVar("SomeModel", bound=Model)
 Ranks = Sequence[int]
 
-BISECTIONS = 5
+BISECTIONS = 6
 
 ROUGH = 0.05
 """The tolerance for the ranks on the way."""
@@ -75,16 +75,19 @@ class Completion(ABC, Generic[SomeModel]):
         """The model within `caps` and, if they allow, with small ranks for a relative `error`."""
         allowed = 0.998 * (error or 0) ** 2 * self.tensor.squared_norm
         filled = self.values.map(Product(), self.weights)
-        too_much = self.tensor.squared_norm
+        losses = [self.tensor.squared_norm] * 2
         for ranks in _ladder(caps):
             start, last = self.truncate(held(filled), ranks, None), ranks == list(caps)
             limits = (max_iter, tol) if last else (min(max_iter, 60 if error else 8), ROUGH)
             point = self._refined(start, *limits, allowed)
             if last or (error and point.loss <= allowed):
                 break
-            filled, too_much = self._filled(point, 1 / self.density), point.loss
+            # A step of 1 / density is unbiased but noisy, and one of 1 hardly shows what is left.
+            filled = self._filled(point, self.density**-0.5)
+            losses.append(point.loss)
         if error and point.loss <= allowed:
-            point = self._shrunk(point, ranks, allowed, too_much, min(max_iter, 60))
+            # The last ranks that failed may have been enough, and only slow to converge.
+            point = self._shrunk(point, ranks, allowed, losses[-2], min(max_iter, 60))
         report = Report(relative(point.loss, self.tensor))
         return self.orthogonal(point.arrays).replace(report=report)
 

@@ -8,9 +8,13 @@ import numpy as np
 from multimode.backends import Tensor
 from multimode.kernels.cells import Census
 from multimode.kernels.coverage import Counts, all_but
+from multimode.kernels.scores import Extremes
 from multimode.kernels.weighted import Observed
 from multimode.models import CP, Model, TensorTrain, Tucker
 from multimode.support.types import Array
+from multimode.support.warnings import DegeneracyWarning, warn
+
+WILD = 10
 
 SHORTEST_RECORD = 5
 """A shorter fibre is one reading, such as a pixel's colours, and may well be missing as a whole."""
@@ -68,6 +72,18 @@ def survey(tensor: Tensor, weights: Tensor) -> tuple[Census, Coverage]:
     census, counts = tensor.map(Observed(), weights).reduce(Counts(groups, shape), weights)
     empty = {mode: fibres == 0 for mode, fibres in zip(long, counts[ndim:], strict=True)}
     return census, Coverage(counts[:ndim], empty)
+
+
+def warn_if_wild(model: Model, weights: Tensor) -> None:
+    """Least squares can buy a slightly better fit with absurd values where nothing is observed."""
+    observed, anywhere = (census.largest for census in weights.reduce(Extremes(model.values)))
+    if anywhere > WILD * observed > 0:
+        warn(
+            f"In the gaps the model reaches {anywhere / observed:.3g} times its largest value in "
+            "the observed cells, which are too few to hold it there. Try a lower rank, or for cp a "
+            "constraint such as nonnegative=True or a ridge.",
+            DegeneracyWarning,
+        )
 
 
 def _unknowns(model: Model, mode: int) -> int:

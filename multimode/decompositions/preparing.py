@@ -9,7 +9,7 @@ import numpy as np
 
 from multimode.backends import BackendLike, Tensor, loaded
 from multimode.backends.job import UnusualValuesError
-from multimode.decompositions.coverage import Coverage, survey
+from multimode.decompositions.coverage import Coverage, survey, warn_if_wild
 from multimode.decompositions.ragged import padded_if_ragged
 from multimode.decompositions.standardizing import standardize
 from multimode.decompositions.traits import traits
@@ -69,19 +69,21 @@ class Prepared:
 
     def restore(self, model: SomeModel) -> SomeModel:
         """A model of the tensor as a model of the data, with its precision and labels."""
-        model = model.with_precision(self.tensor.dtype)
+        model, unknown = model.with_precision(self.tensor.dtype), list[Adjustment]()
+        if self.coverage and self.tensor.weights:
+            masks = self.coverage.undetermined(model)
+            rows = tuple(tuple(np.flatnonzero(mask).tolist()) for mask in masks)
+            report = replace(model.report or Report(), undetermined=rows if any(rows) else ())
+            masks += [] if self.extrapolate else self.coverage.never_observed()
+            one, nan = np.ones((1,) * model.ndim), np.float32("nan")
+            unknown = [Adjustment(one, np.where(mask, nan, 0)) for mask in masks if mask.any()]
+            model = model.replace(report=report)
+            warn_if_wild(model.replace(adjustments=tuple(unknown)), self.tensor.weights)
         if self.exponent:
             half = self.exponent // 2  # the whole factor may not be representable
             model = model.scaled(2.0**-half).scaled(2.0 ** (half - self.exponent))
-        steps, report = [*model.adjustments, *self.steps], model.report
-        if self.coverage:
-            unknown = self.coverage.undetermined(model)
-            positions = tuple(tuple(np.flatnonzero(mask).tolist()) for mask in unknown)
-            report = replace(report or Report(), undetermined=positions if any(positions) else ())
-            unknown += [] if self.extrapolate else self.coverage.never_observed()
-            one, nan = np.ones((1,) * model.ndim), np.float32("nan")
-            steps += [Adjustment(one, np.where(mask, nan, 0)) for mask in unknown if mask.any()]
-        return model.replace(labels=self.tensor.labels, adjustments=tuple(steps), report=report)
+        steps = (*model.adjustments, *self.steps, *unknown)
+        return model.replace(labels=self.tensor.labels, adjustments=steps)
 
     def _settle(self) -> None:
         """Deal with missing cells, extreme scales, centring and scaling."""

@@ -4,7 +4,8 @@ from math import prod
 
 import numpy as np
 
-from multimode.backends import CACHE_BYTES, Backend, Kernel, Transform
+from multimode.backends import CACHE_BYTES, NUMPY, Backend, Kernel, Transform
+from multimode.kernels.cells import Census, Survey
 from multimode.kernels.coverage import all_but
 from multimode.kernels.weighted import Decode
 from multimode.support.types import Array, Block, Ranges, Shape
@@ -23,6 +24,22 @@ class Imputed(Transform):
 
     def workspace(self, extents: Shape) -> int:
         return 5 * prod(extents)
+
+
+class Extremes(Kernel):
+    """From the weights, the `Census` of a model's values in the observed cells, and in all."""
+
+    block_bytes = CACHE_BYTES
+
+    def __init__(self, values: Decode) -> None:
+        self.values = values
+
+    def __call__(self, ops: Backend, ranges: Ranges, weights: Block) -> list[Census]:
+        values = self.values(ranges)
+        return [Survey()(NUMPY, ranges, v) for v in (values * (ops.to_numpy(weights) > 0), values)]
+
+    def workspace(self, extents: Shape) -> int:
+        return 12 * prod(extents)
 
 
 class Misfits(dict[int, Array]):
