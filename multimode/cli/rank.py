@@ -80,5 +80,9 @@ def command(
     facts = {"rank": found.rank, "reason": found.reason, "table": found.table}
     show(facts | {"output": output, "report": report}, str(found), as_json)
     if report:
-        shared = {key: how[key] for key in ("samples", "backend")} | {"mask": settings.get("mask")}
+        shared = {
+            "samples": how["samples"],
+            "backend": how["backend"],
+            "mask": settings.get("mask"),
+        }
         mm.write_report(found, report, data, title=Path(files[0]).name, overwrite=True, **shared)

@@ -142,7 +142,7 @@ def _spectra(model: Tucker | TensorTrain) -> dict[str, Array]:
         return {f"{names[bond]} | {names[bond + 1]}": values for bond, values in bonds}
     if model.singular_values:
         return dict(zip(names, model.singular_values, strict=True))
-    triangles = {mode: np.linalg.qr(matrix, "r") for mode, matrix in model.matrices.items()}
+    triangles = {mode: np.linalg.qr(matrix).R for mode, matrix in model.matrices.items()}
     core = multiply_all(NUMPY, np.asarray(model.core, model.dtype), triangles)
     return {names[mode]: svd(unfolding(NUMPY, core, (mode,)))[1] for mode in model.matrices}
 

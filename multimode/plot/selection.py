@@ -81,9 +81,6 @@ def draw_outliers(
     axes.scatter(places, residual, size, alpha=0.75, linewidths=0, label=literal(axis.name))
     if flagged.size:
         axes.scatter(places[flagged], residual[flagged], size, color=ALERT, label="flagged")
-    for sample in flagged[:MOST_NAMED] if len(residual) > MOST_NAMED else range(len(residual)):
-        name, point = literal(axis.text(sample), 24), (places[sample], residual[sample])
-        axes.annotate(name, point, (5, 4), textcoords="offset points", fontsize="small")
     axes.axhline(limits[1], color=MUTED, linestyle=":", label="limits")
     if known:
         axes.axvline(limits[0], color=MUTED, linestyle=":")
@@ -92,3 +89,11 @@ def draw_outliers(
     axes.margins(y=0.1)
     axes.set_ylim(bottom=0)
     legend_below(figure, [*axes.collections, axes.lines[0]])
+    taken: list[Array] = []
+    for sample in flagged[:MOST_NAMED] if len(residual) > MOST_NAMED else range(len(residual)):
+        point = places[sample], residual[sample]
+        place = axes.transLimits.transform((axes.convert_xunits(point[0]), point[1]))
+        if not any((abs(place - other) < 0.04).all() for other in taken):  # names would overlap
+            taken.append(place)
+            name = literal(axis.text(sample), 24)
+            axes.annotate(name, point, (5, 4), textcoords="offset points", fontsize="small")

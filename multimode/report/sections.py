@@ -40,7 +40,8 @@ def headline(model: Model) -> dict[str, str]:
     if not isnan(error):
         shown["Relative error"] = f"{error:.4g}"
         shown["Sum of squares explained"] = f"{100 * (1 - error**2):.2f} %"
-    return shown | {"Compression": f"{ratio:,.0f}×" if 100 <= ratio < 1e7 else f"{ratio:.3g}×"}
+    times = f"{ratio:,.0f}×" if 100 <= ratio < 1e7 else f"{ratio:.3g}×"
+    return shown | {f"Compression, from {model.dtype}": times}
 
 
 def facts(model: Model) -> dict[str, str]:
@@ -114,8 +115,9 @@ def data_sections(model: Model, X: Any, samples: int, **reading: Any) -> list[Se
         for at in found.flagged[:MOST_ROWS]
     ]
     text = (
-        f"Along {found.axis.name}, {len(found.flagged) or 'none'} of {len(found.residual)} "
-        "flagged. High leverage steers the model, and a high residual is not described by it."
+        f"Flagged along {found.axis.name}: {len(found.flagged) or 'none'} of {len(found.residual)}"
+        f"{f', of which the worst {len(rows)} are listed' * (len(found.flagged) > len(rows))}. "
+        "A slice of high leverage steers the model; one with a high residual is poorly described."
     )
     header = (found.axis.name, "leverage", "residual")
     return [

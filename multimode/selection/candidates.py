@@ -69,11 +69,11 @@ class Candidates:
         small = compress_for(tensor, max(self.ranks), rng)
         core = tensor.local(double(small.core.to_numpy()))
         outside = max(tensor.squared_norm - core.squared_norm, 0)
-        limits = BRIEF | self.options
+        limits = {key: self.options.get(key, brief) for key, brief in BRIEF.items()}
 
         def restart(rank: int) -> list[Array]:
             start = random_start(core, rank, rng)
-            factors, _ = polish(core, start, limits["max_iter"], limits["tol"])
+            factors, _ = polish(core, start, **limits)
             return [small.bases[mode] @ factor for mode, factor in enumerate(factors)]
 
         def reported(factors: list[Array]) -> Model:
@@ -86,7 +86,7 @@ class Candidates:
 
         return [
             [
-                reported(fit_core(tensor, small, rank, 1, rng)),
+                reported(fit_core(tensor, small, rank, 1, rng, **limits)),
                 *(reported(restart(rank)) for _ in range(restarts)),
             ]
             for rank in self.ranks

@@ -78,7 +78,7 @@ def select_rank(
     mode = data.tensor.labels.mode(samples, data.tensor.ndim)
     with serial_blas, closing(data.tensor.monitor):
         found = data.run(partial(_select, candidates, mode, restarts))
-    start = {"init": found.model} if candidates.is_cp else {}
+    start: dict[str, Any] = {"init": found.model} if candidates.is_cp else {}
     model = fit(method, function, X, rank=found.rank, random_state=seed, **options, **start)
     passes = data.tensor.monitor.passes + _report(model).passes
     report = replace(_report(model), passes=passes, seconds=perf_counter() - started)

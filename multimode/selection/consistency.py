@@ -52,6 +52,6 @@ def consistency(model: CP, residual: Tensor, unit: float = 1.0) -> float:
     largest = model.weights[0] or 1.0
     inverses[0] = inverses[0] / np.maximum(model.weights / largest, residual.eps)[:, None]
     # Only the norm is wanted, so a mode shorter than the rank need not grow.
-    short = {mode: np.linalg.qr(inverse, "r") for mode, inverse in inverses.items()}
+    short = {mode: np.linalg.qr(inverse).R for mode, inverse in inverses.items()}
     deviation = double(residual.map(ModeProducts(short)).to_numpy()) / largest
     return float(100 * (1 - np.vdot(deviation, deviation).real / model.rank))

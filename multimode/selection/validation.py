@@ -25,7 +25,7 @@ KEPT_CELLS = 2**22
 class HeldOut:
     """Each rank's relative `errors` on the hidden cells.
 
-    `as_good` marks those that the best does not beat by more than chance or rounding.
+    `as_good` marks those that the best does not beat by more than chance.
     """
 
     errors: Array
@@ -86,4 +86,6 @@ def _compared(count: int, sums: Array, products: Array) -> HeldOut:
     best = np.argmin(sums)
     excess = sums - sums[best]
     variance = products.diagonal() - 2 * products[best] + products[best, best] - excess**2 / count
-    return HeldOut(np.sqrt(sums / total), excess <= 2 * np.sqrt(np.maximum(variance, 0)))
+    # With few cells, or a few that dominate, even a gross excess is within two standard errors.
+    allowed = np.minimum(2 * np.sqrt(np.maximum(variance, 0)), sums[best] / 2)
+    return HeldOut(np.sqrt(sums / total), excess <= allowed)

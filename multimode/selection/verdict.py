@@ -86,7 +86,8 @@ def recommend(table: Table, as_good: Sequence[bool]) -> tuple[int, str]:
     comes down until its components can be trusted.
     """
     ranks, errors = table["rank"], table["held_out"]
-    ceiling = list(as_good).index(True)
+    enough = errors[list(as_good).index(True)]
+    ceiling = next(row for row, error in enumerate(errors) if error <= enough)
     faults = [_faults(table, row) for row in range(ceiling + 1)]
     sound = [row for row, found in enumerate(faults) if not found]
     if not sound:
@@ -114,7 +115,9 @@ def recommend(table: Table, as_good: Sequence[bool]) -> tuple[int, str]:
         )
     if errors[row] > 0.95:
         reason += " It hardly predicts better than zeros, so the data may hold no such structure."
-    return row, reason + "".join(f" Note that {doubt}." for doubt in _doubts(table, row))
+    if doubts := _doubts(table, row):
+        reason += f" At rank {ranks[row]}, {' and '.join(doubts)}."
+    return row, reason
 
 
 def _faults(table: Table, row: int) -> str:

@@ -62,6 +62,10 @@ def test_tucker_and_trains_take_a_rank_for_each_mode():
     assert mm.select_rank(X, "tt", [(3, 2), (4, 2), (4, 4), 6]).rank == (4, 2)
 
 
+def test_a_gross_error_on_few_hidden_cells_is_not_put_down_to_chance(planted):
+    assert mm.select_rank(planted(2, (10, 3, 2), 0.01), "tucker", [1, 2]).rank == 2
+
+
 def test_a_matrix_is_judged_by_prediction_alone(planted):
     found = mm.select_rank(planted(3, (40, 30)), ranks=range(1, 6))
     assert found.rank == 3
