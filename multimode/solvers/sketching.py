@@ -22,7 +22,9 @@ def sketched_bases(
     """For each mode in `widths`, an orthonormal basis with that many columns.
 
     With `keep_one`, one mode is left out, which halves the work of the second read; the caller
-    finds its basis in what the others leave. The result is None if the budget lacks room, or if the first read shows that the bases would
+    finds its basis in what the others leave.
+
+    The result is None if the budget lacks room, or if the first read shows that the bases would
     lose a squared norm far above the `tolerable`.
     """
     width = max(widths.values())

@@ -193,7 +193,7 @@ def test_skewed_shapes_take_memory_near_their_size(method, shape):
     model = method(X, 3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * X.nbytes
+    assert peak < X.nbytes + 32e6  # and a block for each thread
     assert model.report.relative_error < 0.0101
 
 
