@@ -128,11 +128,11 @@ def two_workers(bench, path):
     seconds = {}
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
     for count in (1, 2):
-        with LocalCluster(n_workers=count, threads_per_worker=1, **local) as cluster:
-            with Client(cluster) as client:
-                fit = partial(mm.cp, path, RANK, backend=mm.DaskBackend(client))
-                fit()
-                seconds[count] = min(measure(fit).seconds for _ in range(2))
+        cluster = LocalCluster(n_workers=count, threads_per_worker=1, **local)
+        with cluster, Client(cluster) as client:
+            fit = partial(mm.cp, path, RANK, backend=mm.DaskBackend(client))
+            fit()
+            seconds[count] = min(measure(fit).seconds for _ in range(2))
     bench.check("Cluster", "CP, 1 GB, two workers", seconds[1] / seconds[2], "× one", at_least=1.7)
 
 

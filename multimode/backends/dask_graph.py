@@ -136,7 +136,7 @@ class _Visit:
 
 
 def _join(shape: Shape, pieces: list[tuple[Ranges, Ranges, Any]]) -> Array:
-    parts = [(place, unmasked(chunk)[(*within, ...)]) for place, within, chunk in pieces]
+    parts = [(place, unmasked(chunk)[within or ...]) for place, within, chunk in pieces]
     if len(parts) == 1:
         return parts[0][1]
     block = np.empty(shape, np.result_type(*{part.dtype for _, part in parts}))

@@ -19,7 +19,7 @@ def measured_error(tensor: Tensor, model: Model) -> float:
     """The relative error of `model`, under the tensor's weights if it has any, in one read."""
     if tensor.weights is None:
         return relative(tensor.reduce(Residual(model.decode)), tensor)
-    tensor, weights = weighted(tensor), tensor.weights
+    weights, tensor = tensor.weights, weighted(tensor)
     return relative(tensor.reduce(WeightedResidual(model.decode), weights), tensor)
 
 

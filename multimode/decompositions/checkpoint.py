@@ -188,7 +188,7 @@ def _fingerprint(value: Any, tensor: Tensor) -> str:
         return repr([_fingerprint(item, tensor) for item in value])
     if hasattr(value, "factors"):
         return _fingerprint([value.factors, getattr(value, "weights", None)], tensor)
-    if isinstance(value, Path) or getattr(value, "ndim", 0):
+    if isinstance(value, Path) or getattr(value, "ndim", 0) > 0:
         backend = tensor.backend.local if isinstance(value, np.ndarray) else tensor.backend
         return _fingerprint(as_tensors(value, backend=backend)[0], tensor)
     if is_dataclass(value):

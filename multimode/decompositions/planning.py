@@ -96,7 +96,17 @@ def plan(
     first = forecast.kernels[0] if forecast else SquaredNorm()
     blocking = chosen.blocking(Call(first if tensor.fits(first) else SquaredNorm(), [tensor.view]))
     return Plan(
-        *(method, source.shape, str(source.dtype), source.nbytes, chosen.name, reason),
-        *(blocking.block_shape, blocking.n_blocks, blocking.workers),
-        *(chosen.memory, peak, reads, most_reads),
+        method=method,
+        shape=source.shape,
+        dtype=str(source.dtype),
+        nbytes=source.nbytes,
+        backend=chosen.name,
+        reason=reason,
+        block_shape=blocking.block_shape,
+        n_blocks=blocking.n_blocks,
+        workers=blocking.workers,
+        budget=chosen.memory,
+        peak_bytes=peak,
+        reads=reads,
+        most_reads=most_reads,
     )

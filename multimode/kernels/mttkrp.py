@@ -59,7 +59,7 @@ def all_mttkrps(ops: Backend, block: Block, factors: Factors) -> dict[int, Block
     """Each mode's MTTKRP, as (R, Iₙ), from two products with `block`."""
     layout = ops.layout(block)
     first = _first_summed(tuple(block.shape), layout, ())
-    results = {}
+    results: dict[int, Block] = {}
     for summed in (first, tuple(mode for mode in layout if mode not in first)):
         partial, modes = _begin(ops, block, factors, summed, layout)
         results |= _leaves(ops, partial, modes, factors)
@@ -71,7 +71,7 @@ class PartialContraction(Kernel):
 
     def __init__(self, factors: Factors, keep: Axes, shape: Shape) -> None:
         self.factors = {m: factors[m] for m in range(len(shape)) if m not in keep}
-        self.keep, self.rank = keep, next(iter(self.factors.values())).shape[1]
+        self.keep, self.rank = keep, len(next(iter(self.factors.values())).T)
         self.shape = (self.rank, *(shape[mode] for mode in keep))
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Part:
@@ -90,7 +90,7 @@ class AllMttkrps(Kernel):
     """The list of every mode's MTTKRP, each as (R, Iₙ), at the same `factors`."""
 
     def __init__(self, factors: Sequence[Array]) -> None:
-        self.factors, self.rank = factors, factors[0].shape[1]
+        self.factors, self.rank = factors, len(factors[0].T)
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> list[Part]:
         rows = [factor[span] for factor, span in zip(self.factors, ranges, strict=True)]
@@ -127,7 +127,7 @@ def _begin(
 def _leaves(ops: Backend, partial: Block, modes: list[int], factors: Factors) -> dict[int, Block]:
     if len(modes) == 1:
         return {modes[0]: partial}
-    results = {}
+    results: dict[int, Block] = {}
     for half in (modes[: len(modes) // 2], modes[len(modes) // 2 :]):
         results |= _leaves(ops, narrow(ops, partial, modes, factors, half), half, factors)
     return results

@@ -24,7 +24,7 @@ class SolveAndContract(Kernel):
         solve: Callable[[Array, Array, Array], Array],
     ) -> None:
         self.factors, self.pivot, self.gram, self.solve = list(factors), pivot, gram, solve
-        self.rank = factors[0].shape[1]
+        self.rank: int = factors[0].shape[1]
         self.whole = tuple(mode for mode in range(len(factors)) if mode != pivot)
         # Each slab writes a whole partial contraction, so it should be several times that size.
         partial_bytes = 8 * self.rank * prod(len(factors[mode]) for mode in self.whole)

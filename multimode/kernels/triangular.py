@@ -37,7 +37,7 @@ def r_factor(ops: Backend, shape: tuple[int, int], rows: Rows) -> Array:
         if not vanished and (factor := _cholesky(gram, empty)) is not None:
             return factor
     matrix = _joined(ops, rows(slice(0, count)))
-    return np.linalg.qr(matrix, mode="r") if count > width else matrix
+    return np.asarray(np.linalg.qr(matrix, mode="r")) if count > width else matrix
 
 
 def compress(ops: Backend, matrix: Block) -> Array:

@@ -80,4 +80,4 @@ class CombineSamples(_OverFeatures):
         return 2 * prod(extents) + self.result_size(extents)
 
     def result_size(self, extents: Shape) -> int:
-        return (prod(extents[1:]) + extents[0]) * (self.mixtures.shape[1] + 1)
+        return (prod(extents[1:]) + extents[0]) * (len(self.mixtures.T) + 1)

@@ -251,7 +251,7 @@ class Model(_Fields, ABC):
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
         """The inverse of `content`."""
-        shared = {
+        shared: dict[str, Any] = {
             "report": content["report"] and Report(**content["report"]),
             "labels": Labels(**content["labels"]),
             "adjustments": tuple(Adjustment(*step) for step in content["adjustments"]),

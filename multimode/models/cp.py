@@ -71,7 +71,7 @@ class CP(Model):
 
         In each mode but the first, a column's largest entry is positive.
         """
-        norms = [np.sqrt(np.vecdot(factor, factor, axis=0).real) for factor in self.factors]
+        norms = [np.sqrt(np.vecdot(factor.T, factor.T).real) for factor in self.factors]
         signs = [phases(factor) for factor in self.factors[1:]]
         weights = self.weights * prod(norms) * prod(signs)
         signs.insert(0, np.conj(np.sign(weights) + (weights == 0)))

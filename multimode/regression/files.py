@@ -10,6 +10,7 @@ import numpy as np
 
 from multimode import sources
 from multimode.backends import as_tensors
+from multimode.models.export import inert
 from multimode.regression.reduced_rank import ReducedRankRegression
 from multimode.sources.formats import format_of, read_table
 from multimode.sources.options import Options
@@ -77,7 +78,7 @@ def write_predictions(path: Path, model: ReducedRankRegression, x: Any, rank: in
         names = numbered if model.target_names_ is None else model.target_names_
         with draft.open("w", newline="", encoding="utf-8") as text:
             writer = csv.writer(text)
-            writer.writerow(map(_inert, names))
+            writer.writerow(map(inert, names))
             for slab in _slabs(predicted):
                 writer.writerows(slab.reshape(len(slab), -1))
 
@@ -88,8 +89,3 @@ def _slabs(source: sources.Source) -> Iterator[Array]:
     for start, stop in pairwise(accumulate(lengths, initial=0)):
         block = source.read((slice(start, stop), *full_ranges(source.shape[1:])))
         yield as_tensors(block)[0].to_numpy()
-
-
-def _inert(name: str) -> str:
-    """`name` in a form that a spreadsheet will not take for a formula."""
-    return f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name

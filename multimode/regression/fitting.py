@@ -148,4 +148,4 @@ def _best_damping(problem: Problem, search: Search, dampings: Array, errors: Arr
     excess, n_folds = errors - errors[:, [best]], len(errors)
     margin = stdtrit(n_folds - 1, 0.975) * excess.std(axis=0, ddof=1) / np.sqrt(n_folds)
     standing = np.flatnonzero(excess.mean(axis=0) <= margin)
-    return int(min(standing, key=lambda index: problem.ridge_gcv(dampings[index])))
+    return int(min(standing, key=lambda index: problem.ridge_gcv(float(dampings[index]))))

@@ -12,8 +12,8 @@ from sklearn.utils import check_array
 from multimode.backends import BackendLike, Tensor, as_tensors
 from multimode.backends.views import working_dtype
 from multimode.sources import ArraySource, Source, as_source
+from multimode.sources.adapting import is_paths
 from multimode.sources.arrays import library_of
-from multimode.sources.opening import is_paths
 from multimode.support.optional import require
 from multimode.support.types import Array
 

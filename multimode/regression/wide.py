@@ -12,6 +12,7 @@ from multimode.backends import Tensor
 from multimode.kernels.wide import CombineSamples, SampleRoot
 from multimode.regression.predictor import Predictor
 from multimode.regression.spectrum import spectrum
+from multimode.support.types import Array
 
 FEW_FEATURES = 1000
 """Up to this many features, moments are small whatever the number of samples."""
@@ -35,9 +36,8 @@ class SampleSpace:
         root = x.reduce(SampleRoot(x.shape, shifted)).factor
         _, values, right = spectrum(root, x.size // x.shape[0], own_units=False)
         self.coordinates = right.T * values if len(values) else np.zeros((x.shape[0], 1))
-        self.axes, self.values = (
-            (right, values) if len(values) else (self.coordinates.T, np.ones(1))
-        )
+        self.axes: Array = right if len(values) else self.coordinates.T
+        self.values: Array = values if len(values) else np.ones(1)
 
     def expand(self, predictor: Predictor) -> Predictor:
         """A predictor from the coordinates as one from X. One read, unless X is ill-conditioned.

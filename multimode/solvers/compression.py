@@ -63,7 +63,7 @@ def compress(
 
 def truncate_in_turn(tensor: Tensor, caps: Caps, allowance: Allowance) -> Compression:
     """The sequentially truncated HOSVD: each mode is cut in what the earlier ones left."""
-    bases, clean = {}, True
+    bases, clean = dict[int, Array](), True
     allowance.steps = len(caps)
     for mode in _truncation_order(tensor, caps):
         # Blocks of a lazy product span every mode cut so far. If they cannot, look at its source.

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from multimode.backends import Tensor
-from multimode.support.checks import check_count, check_nonnegative
+from multimode.support.checks import check_count as check_count  # plugins find it here
+from multimode.support.checks import check_nonnegative
 from multimode.support.types import Array, Shape
 
 

@@ -77,12 +77,12 @@ class Orthogonal(Rule):
     def _nearest(mttkrp: Array, diagonal: Array, current: Array) -> Array:
         left, _, right = svd(mttkrp * np.sqrt(column_squares(current)))
         directions = left @ right
-        return np.asarray(directions * np.vecdot(directions, mttkrp, axis=0).real / diagonal)
+        return np.asarray(directions * np.vecdot(directions.T, mttkrp.T).real / diagonal)
 
 
 def column_squares(factor: Array) -> Array:
     """The squared norm of each column."""
-    return np.asarray(np.vecdot(factor, factor, axis=0).real)
+    return np.asarray(np.vecdot(factor.T, factor.T).real)
 
 
 def diagonals(gram: Array) -> Array:

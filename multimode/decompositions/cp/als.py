@@ -90,8 +90,8 @@ class Sweeper:
             if head_modes:
                 head = narrow(NUMPY, partial, modes, work.conjugates, head_modes)
         else:
-            kernel = PartialContraction(work.conjugates, tail_modes, tensor.shape)
-            work.descend(tensor.reduce(kernel), tail_modes)
+            tail = tensor.reduce(PartialContraction(work.conjugates, tail_modes, tensor.shape))
+            work.descend(tail, tail_modes)
         error = relative(tensor.squared_norm - work.explained, tensor)
         return Sweep(work.factors, head, error, work.gain)
 

@@ -112,9 +112,7 @@ class RuledFit:
         """Constrained columns turned the right way; the first free mode takes up the signs."""
         factors, signs = list(factors), []
         for mode in (*self.positive, *self.fixed):
-            sign = np.sign(
-                np.vecdot(self.fixed.get(mode, abs(factors[mode])), factors[mode], axis=0)
-            )
+            sign = np.sign(np.vecdot(self.fixed.get(mode, abs(factors[mode])).T, factors[mode].T))
             signs.append(sign + (sign == 0))
             factors[mode] = factors[mode] / signs[-1]
         for mode in self.signed[:1]:

@@ -33,6 +33,8 @@ def fit_nonnegative(
 ) -> Tucker:
     """The best of a few rough fits, on a compression if the data is complete, then refined."""
     modes, total = list(ranks), tensor.squared_norm
+    rough: Sweep | WeightedSweep
+    exact: Sweep | WeightedSweep
     if tensor.weights:
         rough = exact = WeightedSweep(held(tensor), modes, total, held(tensor.weights))
     else:
