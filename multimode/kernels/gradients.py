@@ -118,7 +118,7 @@ class RowEquations(Kernel):
         found = Part(sides, (span, every), (self.rows, count))
         if not shares:  # one of the blocks that span these columns adds their share
             return found, ops.matmul(design, right) * float(span.start == 0)
-        grams = ops.matmul(shares[0][:, None] * design, right)
+        grams = ops.matmul(shares[0][:, None, :] * design, right)
         return found, Part(grams, (span, every, every), (self.rows, count, count))
 
     def workspace(self, extents: Shape) -> int:

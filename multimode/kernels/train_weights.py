@@ -145,8 +145,10 @@ def slabs(ops: Backend, width: int, *blocks: Block) -> Iterator[list[Block]]:
     """The blocks with their samples last, so few at a time that `width` each fit the cache."""
     length = max(1, SLAB_ENTRIES // width)
     flipped = [ops.transpose(block, (*range(1, block.ndim), 0)) for block in blocks]
-    for at in range(0, blocks[0].shape[0], length):
-        yield [one if one.shape[-1] == 1 else one[..., at : at + length] for one in flipped]
+    count = blocks[0].shape[0]
+    for at in range(0, count, length):
+        span = slice(at, min(at + length, count))
+        yield [one if one.shape[-1] == 1 else one[..., span] for one in flipped]
 
 
 def joined(ops: Backend, left: Block, right: Block) -> Block:
@@ -158,7 +160,7 @@ def joined(ops: Backend, left: Block, right: Block) -> Block:
 def extended(ops: Backend, partial: Block, features: Block, links: Links) -> Block:
     """A slab's partial product, once it has taken in `links`."""
     for feature, core in links:
-        partial = _through(ops, joined(ops, partial, features[feature]), core)
+        partial = _through(ops, joined(ops, partial, features[feature, ...]), core)
     return partial
 
 

@@ -74,7 +74,10 @@ class Model(_Fields, ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        Model.kinds[cls.__module__.partition(".")[0], cls.__name__] = cls
+        key = cls.__module__.partition(".")[0], cls.__name__
+        # To unpickle a notebook's class, cloudpickle first makes an empty one of the same name.
+        if key not in Model.kinds or vars(cls).keys() & {"decode", "__annotations__"}:
+            Model.kinds[key] = cls
 
     @property
     @abstractmethod

@@ -275,7 +275,7 @@ def test_on_a_cluster(rng, planted, distance):
         Client(cluster, set_as_default=False) as client,
     ):
         shared = {"mask": seen, "backend": mm.DaskBackend(client, memory=X.nbytes * 6)}
-        lazy = dask.array.from_array(X, chunks=(10, 15, 10), name=False)
+        lazy = dask.array.from_array(X, chunks=(40, 6, 5), name=False)
         few = {"max_iter": 3, "tol": 0, **shared}
         for m in (
             mm.tt(lazy, 1, scale=2, **few),
