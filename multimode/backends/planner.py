@@ -157,9 +157,8 @@ class Planner:
         start = list(self.smallest)
         for axis in reversed(self.call.layout):
             size = self.call.shape[axis]
-            longer = (*shape[:axis], size, *shape[axis + 1 :])
-            summed = shape[axis] < size and self.result_bytes(longer) == self.result_bytes(shape)
-            if summed and excess > 1:
+            thin, long = ((*shape[:axis], extent, *shape[axis + 1 :]) for extent in (1, size))
+            if excess > 1 and self.result_bytes(thin) == self.result_bytes(long):
                 start[axis] = min(size, ceil(shape[axis] * excess))
                 excess *= shape[axis] / start[axis]
         for fastest in self.call.layout[-1:]:

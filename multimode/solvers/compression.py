@@ -1,7 +1,7 @@
 """Shrinking a tensor to a small core, in few reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
 
@@ -14,6 +14,7 @@ from multimode.kernels.gram import Gram
 from multimode.kernels.projections import ModeProducts, expand
 from multimode.solvers.limits import Allowance
 from multimode.solvers.linalg import adjoints
+from multimode.solvers.sampling import rough_cut
 from multimode.solvers.sketching import sketched_bases
 from multimode.solvers.truncation import truncate
 from multimode.support.types import Array
@@ -49,6 +50,8 @@ def compress(
     tensor: Tensor, caps: Caps, allowance: Allowance, rng: np.random.Generator, spare: int = SPARE
 ) -> Compression:
     """A nearly best Tucker approximation: by sequential truncation, after a sketch if that pays."""
+    if found := compress_at_gap(tensor, caps, allowance):
+        return found
     first = _truncation_order(tensor, caps)[0]
     shrunk = tensor.nbytes // tensor.shape[first] * min(caps[first] or 32, tensor.shape[first])
     streams = tensor.resident or (
@@ -58,6 +61,22 @@ def compress(
     if tensor.ndim > 2 or not streams:
         start = sketch(tensor, caps, allowance, rng, spare, forced=not streams)
     start = start or Compression(tensor, {})
+    return start.then(truncate_in_turn(start.core, caps, allowance))
+
+
+def compress_at_gap(tensor: Tensor, caps: Caps, allowance: Allowance) -> Compression | None:
+    """`compress` in two thin products with the data, if a sample shows a wide gap in one mode."""
+    first = min(caps, key=lambda mode: (caps[mode] or 1) / tensor.shape[mode])
+    others = {mode: cap for mode, cap in caps.items() if mode != first}
+    trial = replace(allowance, steps=len(caps))
+    rest = rough_cut(tensor, (first,), caps[first], trial) if others and tensor.ndim > 2 else None
+    allowance.samples = trial.samples
+    if rest is None:
+        return None
+    start = truncate_in_turn(rest, others, trial)
+    start = replace(start, core=project(tensor, start.bases, always_keep=True))
+    if allowance.error is not None:
+        allowance.spent += _loss(tensor, start)
     return start.then(truncate_in_turn(start.core, caps, allowance))
 
 

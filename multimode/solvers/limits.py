@@ -29,6 +29,8 @@ class Allowance:
         The truncations still to come, and what the earlier ones discarded.
     resolve
         What must be accurate, at the cost of a second pass if need be.
+    samples
+        Whether a sample may show where to cut. The first that does not turns this off.
     """
 
     error: float | None
@@ -36,6 +38,7 @@ class Allowance:
     steps: int = 1
     spent: float = 0.0
     resolve: Literal["nothing", "the cut", "every value"] = "the cut"
+    samples: bool = True
 
     def total(self) -> float:
         """The squared norm that all may discard, less a margin for rounding in the spectra."""

@@ -2,7 +2,8 @@
 
 It starts from the Gram matrix of A's short side. That resolves singular values down to √ε of the
 largest only, so where smaller ones matter a second pass recovers the accuracy of a QR
-factorisation. Where both sides are long, a block Krylov iteration forms no Gram matrix at all.
+factorisation. Where the spectrum has a wide gap, or both sides are long, an iteration on a few
+vectors forms no Gram matrix at all.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from multimode.kernels.gram import Gram, GramTimes
 from multimode.kernels.projections import MergeModes
 from multimode.solvers.limits import Allowance
 from multimode.solvers.linalg import double, eigen, gaussian, orthonormal, svd
+from multimode.solvers.sampling import WIDE_GAP, sampled_gap
 from multimode.support.types import Array
 
 LONG_SIDE = 2000
@@ -47,7 +49,7 @@ class Spectrum:
     def clean_cut(self) -> bool:
         """Whether what is discarded is too weak to have turned the kept vectors noticeably."""
         kept, *rest = self.squares[min(self.rank, len(self.squares)) - 1 : self.rank + 1]
-        return not rest or bool(rest[0] <= 1e-2 * kept or rest[0] <= 1e-28 * self.squares[0])
+        return not rest or bool(rest[0] <= WIDE_GAP * kept or rest[0] <= 1e-28 * self.squares[0])
 
     def cut(self, cap: int | None, allowance: Allowance) -> "Spectrum":
         """The vectors that `allowance` keeps; arbitrary ones make up a rank that A lacks."""
@@ -100,6 +102,8 @@ def prefers_krylov(tensor: Tensor, rows: int, rank: int, partial: bool = False) 
 def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
     gram = Gram(modes, tensor.shape)
     partial = allowance.resolve != "every value"
+    if partial and (found := _up_to_gap(tensor, modes, gram.rows, cap, allowance)):
+        return found
     if (cap or allowance.error) and prefers_krylov(tensor, gram.rows, cap or 1, partial):
         found = _by_krylov(tensor, modes, gram.rows, cap, allowance)
         if found and _resolved(found, cap, allowance, tensor.eps):
@@ -133,6 +137,32 @@ def _resolved(found: Spectrum, cap: int | None, allowance: Allowance, eps: float
     if allowance.error is not None:
         return bool(max(allowance.share(), discarded) >= noise)
     return bool(weakest >= 1e-3 * squares[0] or min(discarded, 10 * weakest) >= noise)
+
+
+def _up_to_gap(
+    tensor: Tensor, modes: Axes, rows: int, cap: int | None, allowance: Allowance
+) -> Spectrum | None:
+    """The spectrum up to a gap that a sample shows, by subspace iteration from that sample."""
+    if rows < max(100, 5 * (cap or 0)):
+        return None
+    if not (gap := sampled_gap(tensor, modes, cap, allowance, 0.95 / max(allowance.steps, 1))):
+        return None
+    vectors, total = gap.vectors, tensor.squared_norm
+    for _ in range(3):
+        image = double(tensor.reduce(GramTimes(modes, vectors)))
+        axes, before = eigen(vectors.conj().T @ image)
+        if before[-1] <= 2 * (total - before.sum()):
+            break
+        # Nyström's approximation never exceeds the Gram matrix, so `lost` is an upper bound.
+        vectors, values, _ = svd(image @ axes / np.sqrt(before))
+        found = Spectrum(vectors, values**2, max(total - np.sum(values**2), 0), complete=False)
+        lost, gain = found.unlisted, found.squares.sum() - before.sum()
+        if not (cap and cap <= found.rank) and lost > allowance.share():
+            break
+        if gain * (lost / found.squares[-1]) ** 2 <= 1e-3 * lost:
+            return found
+    allowance.samples = False
+    return None
 
 
 def _by_krylov(

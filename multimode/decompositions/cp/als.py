@@ -1,8 +1,9 @@
 """Alternating least squares on a dimension tree, in one or two reads for each sweep.
 
 The modes are split in two. The tensor contracted with one side's factors serves every mode of the
-other side, so a sweep takes two contractions however many modes there are. Where slabs along one
-mode fit in memory, each slab solves for its own rows and contracts with them at once: one read.
+other side, so a sweep takes two contractions however many modes there are. With three long modes,
+each contraction serves the next two, across sweeps (Ma and Solomonik): three for two sweeps. Where
+slabs along one mode fit in memory, each solves for its own rows and contracts with them: one read.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from math import inf, nan, prod
 
 import numpy as np
 
-from multimode.backends import NUMPY, Tensor
+from multimode.backends import NUMPY, Axes, Tensor
 from multimode.backends.tensor import SMALL
 from multimode.decompositions.accuracy import relative
 from multimode.kernels.mttkrp import PartialContraction, narrow
@@ -26,7 +27,7 @@ from multimode.support.types import Array
 class Sweep:
     """Where ALS stands between two sweeps.
 
-    `head` is the partial contraction for the modes before the split, if the last read left it.
+    `head` is the partial contraction for the first modes, if the last read left one.
     `gain` is what the last sweep took off the squared error.
     """
 
@@ -64,36 +65,46 @@ class Sweeper:
 
     def __init__(self, tensor: Tensor, rank: int, rules: Sequence[Rule] | None = None) -> None:
         self.tensor, self.rules = tensor, rules or [Rule()] * tensor.ndim
-        shape, pivot = tensor.shape, self._pivot(rank)
-        balanced = min(range(1, tensor.ndim), key=lambda at: prod(shape[:at]) + prod(shape[at:]))
-        self.in_slabs, self.split = pivot is not None, balanced if pivot is None else pivot
+        self.pivot = self._pivot(rank)
+        self.served = self._served(rank)
 
     def __call__(self, before: Sweep) -> Sweep:
-        tensor, split = self.tensor, self.split
         work = _Updates(before.factors, self.rules)
-        head_modes, tail_modes = tuple(range(split)), tuple(range(split, tensor.ndim))
-        head = before.head
-        if head_modes:
-            if head is None:
-                head = tensor.reduce(PartialContraction(work.conjugates, head_modes, tensor.shape))
-            work.descend(head, head_modes)
-        head = None
-        if self.in_slabs:
-            kernel = SolveAndContract(
-                work.factors, split, work.gram(split), self.rules[split].update
-            )
-            mttkrp, rows, partial = tensor.reduce(kernel)
-            work.accept(split, double(mttkrp), kernel.gram, rows)
-            modes, tail_modes = head_modes + tail_modes[1:], tail_modes[1:]
-            if tail_modes:
-                work.descend(narrow(NUMPY, partial, modes, work.conjugates, tail_modes), tail_modes)
-            if head_modes:
-                head = narrow(NUMPY, partial, modes, work.conjugates, head_modes)
-        else:
-            tail = tensor.reduce(PartialContraction(work.conjugates, tail_modes, tensor.shape))
-            work.descend(tail, tail_modes)
-        error = relative(tensor.squared_norm - work.explained, tensor)
+        head, done = before.head, 0
+        if head is not None:
+            done = head.ndim - 1
+            work.descend(head, range(done))
+        while done < self.tensor.ndim:
+            partial, modes, done = self._read(work, done)
+            # The modes that it serves run on from this sweep into the next.
+            now, later = [m for m in modes if m >= done], [m for m in modes if m < done]
+            if now:
+                work.descend(narrow(NUMPY, partial, modes, work.conjugates, now), now)
+            head = narrow(NUMPY, partial, modes, work.conjugates, later) if later else None
+            done += len(now)
+        error = relative(self.tensor.squared_norm - work.explained, self.tensor)
         return Sweep(work.factors, head, error, work.gain)
+
+    def _read(self, work: "_Updates", mode: int) -> tuple[Array, Axes, int]:
+        """A partial contraction for the modes from `mode` on, those modes, and the first due."""
+        tensor, ndim = self.tensor, self.tensor.ndim
+        if mode == self.pivot:
+            kernel = SolveAndContract(work.factors, mode, work.gram(mode), self.rules[mode].update)
+            mttkrp, rows, partial = tensor.reduce(kernel)
+            work.accept(mode, double(mttkrp), kernel.gram, rows)
+            return partial, kernel.whole, mode + 1
+        count = self.served[mode] if self.pivot is None else self.pivot
+        modes = tuple(sorted((mode + step) % ndim for step in range(count)))
+        return tensor.reduce(PartialContraction(work.conjugates, modes, tensor.shape)), modes, mode
+
+    def _served(self, rank: int) -> list[int]:
+        """For a read that starts at each mode, how many modes it serves."""
+        tensor, shape = self.tensor, self.tensor.shape
+        largest = rank * tensor.size // min(shape)
+        if tensor.ndim == 3 and 2.4 * largest <= tensor.size and tensor.affords(32 * largest):
+            return [2, 2, 2]
+        split = min(range(1, tensor.ndim), key=lambda at: prod(shape[:at]) + prod(shape[at:]))
+        return [split, *range(tensor.ndim - 1, 0, -1)]
 
     def _pivot(self, rank: int) -> int | None:
         """The mode to take slabs along, if one read a sweep is possible and faster than two."""

@@ -1,6 +1,7 @@
 """The default CP solver: compress, solve the small core well, expand, and polish on the data."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -10,13 +11,15 @@ from multimode.decompositions.accuracy import relative
 from multimode.decompositions.cp.als import Sweep, Sweeper
 from multimode.decompositions.cp.gauss_newton import gauss_newton
 from multimode.decompositions.cp.starts import algebraic_start, random_start
-from multimode.solvers.compression import Compression, compress
+from multimode.solvers.compression import Compression, compress, compress_at_gap
 from multimode.solvers.limits import Allowance, mode_caps
 from multimode.solvers.linalg import double
 from multimode.solvers.shortening import long_mode, shorten
 from multimode.support.types import Array, Shape
 
 MOST_STARTS = 6
+
+SHORT_RUN = 30
 
 CHEAP_CORE = 2**15
 """Entries up to which an iteration on the core costs little more than Python's overhead."""
@@ -51,8 +54,12 @@ def polish(
 
 def compress_for(tensor: Tensor, rank: int, rng: np.random.Generator) -> Compression:
     """A compression of `tensor` that serves every CP rank up to `rank`."""
-    caps = mode_caps(core_width(tensor.shape, rank), range(tensor.ndim), tensor.shape)
-    return compress(tensor, caps, Allowance(None, float, resolve="nothing"), rng, spare=0)
+    modes, allowance = range(tensor.ndim), Allowance(None, float, resolve="nothing")
+    found = compress_at_gap(tensor, mode_caps(rank, modes, tensor.shape), allowance)
+    if found and found.clean:
+        return found
+    caps = mode_caps(core_width(tensor.shape, rank), modes, tensor.shape)
+    return compress(tensor, caps, replace(allowance, samples=False), rng, spare=0)
 
 
 def core_width(shape: Shape, rank: int) -> int:
@@ -92,6 +99,9 @@ def fit_core(
     sweep, fits = Sweeper(core, rank), []
     for start in _starts(core, rank, values.shape != whole.shape, starts or MOST_STARTS, rng):
         fits.append(gauss_newton(core, sweep(Sweep(start)).factors, max_iter, tol, outside))
+        # Where a fit never settles, other starts only have to show a deeper valley quickly.
+        if starts is None and core.monitor.outcome.stop_reason == "max_iter":
+            max_iter = min(max_iter, SHORT_RUN)
         best, *others = sorted(loss for _, loss in fits)
         agreed = others and others[0] - best <= 1e-4 * (best + outside)
         if starts is None and (best <= sure or agreed):

@@ -12,8 +12,10 @@ from multimode.kernels.blocks import multiply
 from multimode.kernels.gram import Gram
 from multimode.kernels.projections import MergeModes
 from multimode.models import Report, TensorTrain
+from multimode.models.cores import left_orthogonal, mirrored, truncated
 from multimode.solvers.compression import kept_if_small, sketch
 from multimode.solvers.limits import Allowance
+from multimode.solvers.sampling import rough_cut
 from multimode.solvers.truncation import Spectrum, spectrum, truncate, truncate_matrix
 from multimode.support.types import Array
 
@@ -29,19 +31,23 @@ def fit_train(
     """The train with bonds within `caps` and, if they allow, with a relative `error`."""
     allowance = Allowance(error, lambda: tensor.squared_norm, len(caps))
     cores = (
-        _from_sketch(tensor, caps, replace(allowance), rng) or _split(tensor, caps, allowance)[0]
+        _from_gap(tensor, caps, allowance)
+        or _from_sketch(tensor, caps, replace(allowance), rng)
+        or _split(tensor, caps, allowance)[0]
     )
     kept = NUMPY.squared_norm(cores[-1])  # the others are orthogonal
     return TensorTrain(cores, report=Report(relative(tensor.squared_norm - kept, tensor)))
 
 
-def _split(rest: Tensor, caps: Caps, allowance: Allowance) -> tuple[list[Array], list[Spectrum]]:
-    """The cores, and the cut at each bond. `rest`'s first mode holds the last rank, once cut."""
-    shape, cuts, rank = rest.shape, list[Spectrum](), 1
+def _split(
+    rest: Tensor, caps: Caps, allowance: Allowance, begun: bool = False
+) -> tuple[list[Array], list[Spectrum]]:
+    """The cores, and the cut at each bond. Once `begun`, `rest`'s first mode is the last bond."""
+    shape, cuts, rank = rest.shape[begun:], list[Spectrum](), rest.shape[0] if begun else 1
     while len(cuts) < len(caps):
         done = len(cuts)
         count = _modes_to_merge(rest, rank, shape[done:], caps[done:])
-        modes = tuple(range(count + bool(done)))
+        modes = tuple(range(count + bool(done or begun)))
         if count == 1:
             cuts.append(truncate(rest, modes, caps[done], allowance))
             interface = cuts[-1].vectors
@@ -76,6 +82,45 @@ def _modes_to_merge(rest: Tensor, rank: int, sizes: Sequence[int], caps: Caps) -
             break
         count += 1
     return count
+
+
+def _from_gap(tensor: Tensor, caps: Caps, allowance: Allowance) -> list[Array] | None:
+    """The cores from two thin products with the data, if a sample shows a wide gap at one bond."""
+    shape, count = tensor.shape, 1
+    while prod(shape[:count]) < 16 * (caps[count - 1] or 8):
+        if prod(shape[: count + 1]) ** 2 > tensor.size or count == len(caps):
+            break
+        count += 1
+    left, right = tuple(range(count)), tuple(range(count, tensor.ndim))
+    trial = replace(allowance)
+    rest = rough_cut(tensor, left, caps[count - 1], trial) if len(right) > 1 else None
+    if rest is None:
+        allowance.samples = trial.samples
+        return None
+    link = np.eye(rest.shape[0])[None]
+    later, _ = _split(rest, caps[count:], trial, begun=True)
+    later = mirrored(left_orthogonal(mirrored([link, *later])).cores)[1:]
+    # Given the right half, the best left half is the data projected on it.
+    half = _projected_from_right(tensor, later)
+    trial.spent, trial.steps = tensor.squared_norm - half.squared_norm, count
+    (*earlier, link), cuts = _split(half, caps[:count], trial)
+    if allowance.error is None and not all(cut.clean_cut for cut in cuts):
+        return None
+    cores = [*earlier, np.tensordot(link[..., 0], later[0], 1), *later[1:]]
+    return truncated(cores, [None] * len(caps), None)[0].gathered(later[0].dtype)
+
+
+def _projected_from_right(tensor: Tensor, cores: list[Array]) -> Tensor:
+    """`tensor` with a bond in place of its last modes, whose right-orthogonal `cores` are given."""
+    earlier, group = cores[:-1], cores[-1][..., 0]
+    while True:
+        while earlier and group.size < 12 * len(group) ** 2:  # until it shrinks the tensor well
+            group = np.tensordot(earlier.pop(), group, 1)
+        modes = tuple(range(tensor.ndim - group.ndim + 1, tensor.ndim))
+        tensor = tensor.map(MergeModes(group.conj(), modes)).persist()
+        if not earlier:
+            return tensor
+        group = earlier.pop()
 
 
 def _from_sketch(

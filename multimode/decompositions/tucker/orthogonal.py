@@ -55,7 +55,7 @@ def refine(tensor: Tensor, start: Compression, max_iter: int, tol: float) -> Com
         def descend(partial: Tensor, modes: list[int]) -> Tensor:
             """Update `modes`, given the tensor projected along all the others, on a tree."""
             if len(modes) == 1:
-                rank, exact = bases[modes[0]].shape[1], Allowance(None, float)
+                rank, exact = bases[modes[0]].shape[1], Allowance(None, float, samples=False)
                 bases[modes[0]] = truncate(partial, (modes[0],), rank, exact).vectors
                 return partial
             first, second = modes[: len(modes) // 2], modes[len(modes) // 2 :]
