@@ -10,7 +10,7 @@ from multimode.backends.numpy_backend import NUMPY
 from multimode.backends.tensor import Tensor
 from multimode.backends.tensorly_backend import ENGINES
 from multimode.backends.views import Stored, working_dtype
-from multimode.sources import ArraySource, DaskSource, ForeignSource, Source, as_source
+from multimode.sources import ArraySource, DaskSource, ForeignSource, Source, TiledSource, as_source
 from multimode.support.memory import ALWAYS_FITS, available_memory
 from multimode.support.text import format_bytes
 from multimode.support.types import full_ranges
@@ -82,7 +82,7 @@ def fits_in_memory(sources: Sequence[Source]) -> bool:
 
 
 def _suited(sources: Sequence[Source], engine: str | None) -> tuple[str, str]:
-    if any(isinstance(source, DaskSource) for source in sources):
+    if any(isinstance(source, DaskSource | TiledSource) for source in sources):
         return "dask", "the data is a Dask array"
     if engine:
         return "tensorly", f"the data is a {engine} tensor, and stays on its device"

@@ -69,11 +69,14 @@ class Cluster:
         """
         import dask.array
 
-        limit = min(chunk_bytes, source.nbytes // (4 * sum(self.threads())))
-        chunks = dask.array.core.normalize_chunks("auto", source.shape, limit, source.dtype)
+        if isinstance(source, DaskSource):
+            array = source.array
+        else:
+            limit = min(chunk_bytes, source.nbytes // (4 * sum(self.threads())))
+            chunks = dask.array.core.normalize_chunks("auto", source.shape, limit, source.dtype)
+            array = dask.array.from_array(np.asarray(source), chunks, name=False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # as it must, once
-            array = dask.array.from_array(np.asarray(source), chunks, name=False)
             return DaskSource(self.client.persist(array.map_blocks(np.ascontiguousarray)))
 
     def _check(self, workers: list[str]) -> None:

@@ -12,6 +12,7 @@ from math import inf, prod
 import numpy as np
 
 from multimode.backends import Axes, Tensor
+from multimode.backends.tensor import SMALL
 from multimode.kernels.gram import Gram, GramTimes
 from multimode.kernels.projections import MergeModes
 from multimode.solvers.limits import Allowance
@@ -143,7 +144,7 @@ def _up_to_gap(
     tensor: Tensor, modes: Axes, rows: int, cap: int | None, allowance: Allowance
 ) -> Spectrum | None:
     """The spectrum up to a gap that a sample shows, by subspace iteration from that sample."""
-    if rows < max(100, 5 * (cap or 0)):
+    if rows < max(100, 5 * (cap or 0)) or tensor.size <= SMALL:
         return None
     if not (gap := sampled_gap(tensor, modes, cap, allowance, 0.95 / max(allowance.steps, 1))):
         return None

@@ -12,7 +12,7 @@ from multimode.sources.base import Source
 from multimode.support.text import format_shape
 
 _ADAPTERS = {
-    "dask": ("arrays", "from_dask"),
+    "dask": ("dask_arrays", "from_dask"),
     "h5py": ("hdf5", "from_h5py"),
     "memmap": ("npy", "from_memmap"),
     "pandas": ("labelled", "from_pandas"),

@@ -1,4 +1,4 @@
-"""Arrays that are already in memory, or that belong to Dask."""
+"""Arrays that are already in memory."""
 
 from math import prod
 from typing import Any
@@ -52,36 +52,6 @@ class ForeignSource(Source):
 
     def read(self, ranges: Ranges) -> Block:
         return self.array[(*ranges, ...)]
-
-
-class DaskSource(Source):
-    """A Dask array. `DaskBackend` joins its graph; any other backend computes each block."""
-
-    def __init__(self, array: Any, labels: Labels | None = None) -> None:
-        if np.isnan(array.shape).any():
-            array = array[...].map_blocks(np.asanyarray, meta=array._meta).compute_chunk_sizes()
-        self.array = array
-        maskable = isinstance(array._meta, np.ma.MaskedArray)
-        dtype = np.result_type(array.dtype, 1.0) if maskable else array.dtype
-        super().__init__(
-            array.shape, dtype, name="the Dask array", chunks=array.chunks, labels=labels
-        )
-
-    def read(self, ranges: Ranges) -> Array:
-        return unmasked(self.array[ranges].compute()).astype(self.dtype, copy=False)
-
-    def read_bytes(self, extents: Shape) -> int:
-        # Several chunks are held while they are copied into one block.
-        return super().read_bytes(extents) + prod(extents) * self.dtype.itemsize
-
-
-def from_dask(data: Any) -> Source:
-    """A Dask array, or a Dask frame as a matrix."""
-    if not hasattr(data, "chunks"):
-        if not hasattr(data, "to_dask_array"):
-            raise TypeError(f"A Dask {type(data).__name__} is no tensor; give a Dask array.")
-        data = data.to_dask_array(lengths=True)
-    return DaskSource(data)
 
 
 def unmasked(array: Any) -> Array:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from multimode.sources.arrays import ArraySource, DaskSource, ForeignSource, library_of
+from multimode.sources.arrays import ArraySource, ForeignSource, library_of
 from multimode.sources.base import Source, regular_chunks
 from multimode.sources.conventions import DEFAULT_FLOAT_FILL, unpacked
+from multimode.sources.dask_arrays import from_dask
 from multimode.sources.labels import Labels, as_coordinate
 from multimode.sources.limits import reading
 from multimode.support.text import format_shape
@@ -57,7 +58,7 @@ def from_xarray(array: Any) -> Source:
         return lazy if fill is None else unpacked(lazy, {"_FillValue": fill})
     data = variable.data
     if variable.chunks is not None:
-        return DaskSource(data if fill is None else variable.where(data != fill).data, labels)
+        return from_dask(data if fill is None else variable.where(data != fill).data, labels)
     if library_of(data) != "numpy" and hasattr(data, "__dlpack__"):
         foreign = ForeignSource(data)
         foreign.labels = labels

@@ -19,8 +19,6 @@ from multimode.support.types import Array, Shape
 
 MOST_STARTS = 6
 
-SHORT_RUN = 30
-
 CHEAP_CORE = 2**15
 """Entries up to which an iteration on the core costs little more than Python's overhead."""
 
@@ -99,9 +97,6 @@ def fit_core(
     sweep, fits = Sweeper(core, rank), []
     for start in _starts(core, rank, values.shape != whole.shape, starts or MOST_STARTS, rng):
         fits.append(gauss_newton(core, sweep(Sweep(start)).factors, max_iter, tol, outside))
-        # Where a fit never settles, other starts only have to show a deeper valley quickly.
-        if starts is None and core.monitor.outcome.stop_reason == "max_iter":
-            max_iter = min(max_iter, SHORT_RUN)
         best, *others = sorted(loss for _, loss in fits)
         agreed = others and others[0] - best <= 1e-4 * (best + outside)
         if starts is None and (best <= sure or agreed):
