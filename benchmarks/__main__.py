@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 from importlib import import_module
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def main():
     parser.add_argument("--only", default="", help="run the cases whose title holds this text")
     options = parser.parse_args()
 
+    logging.disable(logging.WARNING)  # pyttb logs every copy that it makes
     results = HERE / "results"
     results.mkdir(exist_ok=True)
     for suite in options.suites or SUITES:

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 import dask.array
+import numpy as np
 import torch
 
 import multimode as mm
@@ -26,7 +27,9 @@ def run(bench):
         slowdowns(bench, "TensorLy backend", "tensorly", X, inputs, at_most=1.3)
     if bench.wants("Dask backend"):
         X = planted_cp(bench.rng(), bench.shape(500, 500, 500), 16)
-        inputs = {"NumPy array": X, "Dask array": dask.array.from_array(X, name=False)}
+        views = dask.array.from_array(X, name=False)
+        inputs = {"NumPy array": X, "from_array": views}
+        inputs["persisted chunks"] = views.map_blocks(np.ascontiguousarray).persist()
         slowdowns(bench, "Dask backend", "dask", X, inputs, at_most=1.5)
     if bench.wants("Import"):
         numpy = python_seconds("import numpy")

@@ -9,7 +9,7 @@ import pyttb
 from tensorly.decomposition import parafac
 
 import multimode as mm
-from benchmarks.harness import Contender
+from benchmarks.harness import Contender, silenced
 from benchmarks.inputs import describe, error_against, normal, planted_cp, real
 
 SWEEPS = 6
@@ -123,5 +123,6 @@ def to_genten(X):
 
 def genten_als(X, rank, start, sweeps, tol):
     options = {"maxiters": sweeps, "tol": tol, "printitn": 0, "mttkrp_method": pygenten.MttkrpPhan}
-    model, *_ = pygenten.cp_als(X, rank=rank, init=start.copy(), **options)
+    with silenced():
+        model, *_ = pygenten.cp_als(X, rank=rank, init=start.copy(), **options)
     return mm.CP(model.weights.copy(), [factor.copy() for factor in model.factor_matrices])

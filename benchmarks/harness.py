@@ -1,6 +1,7 @@
 """Timing contenders on one job, with their errors and peak memory."""
 
 import gc
+import os
 import tempfile
 from collections.abc import Callable
 from contextlib import contextmanager
@@ -170,6 +171,21 @@ def peak_memory():
     before = _high_water_mark()
     yield peak
     peak["bytes"] = _high_water_mark() - before
+
+
+@contextmanager
+def silenced():
+    """Discard what is written to the standard streams, by compiled code too."""
+    saved = {stream: os.dup(stream) for stream in (1, 2)}
+    with open(os.devnull, "w") as nowhere:
+        for stream in saved:
+            os.dup2(nowhere.fileno(), stream)
+    try:
+        yield
+    finally:
+        for stream, original in saved.items():
+            os.dup2(original, stream)
+            os.close(original)
 
 
 def _high_water_mark():

@@ -3,7 +3,6 @@
 import warnings
 from functools import partial
 
-import numpy as np
 import teneva
 import tntorch
 import torch
@@ -55,11 +54,8 @@ def by_rank(bench, job, case, X, rank, target):
 
 
 def by_error(bench, case, X, error):
-    each = error * np.linalg.norm(X) / np.sqrt(X.ndim - 1)
-    peers = {
-        "teneva": partial(teneva.svd, X, each),
-        "tntorch": partial(tntorch_train, X, eps=error),
-    }
+    """TensorLy has no such option, and teneva's tolerance does not bound the whole error."""
+    peers = {"tntorch": partial(tntorch_train, X, eps=error)}
     options = {"target": 10, "floor": bench.floor(X)}
     compare(bench, "TT", case, X, lambda: mm.tt(X, error=error), peers, **options)
 
