@@ -21,11 +21,11 @@ from multimode.backends.job import Job
 from multimode.backends.kernel import Assemble, SquaredNorm
 from multimode.backends.monitor import Monitor
 from multimode.backends.numpy_backend import NUMPY, NumPyBackend
-from multimode.backends.planner import Blocking, BudgetError, Planner
+from multimode.backends.planner import READ_BYTES, Blocking, BudgetError, Planner
 from multimode.backends.scratch import CopyTo, ScratchSource
 from multimode.backends.tensor import Tensor
 from multimode.backends.views import Call
-from multimode.sources import DaskSource
+from multimode.sources import DaskSource, Source
 from multimode.support.files import StrPath
 from multimode.support.memory import TooLargeError, available_memory
 from multimode.support.text import format_bytes, format_shape
@@ -34,7 +34,7 @@ from multimode.support.types import Array, extents
 MOST_BLOCKS = 10**6
 
 JOINED_BYTES = 2**21
-"""The block that small Dask chunks are joined into, since a task costs more than their copy."""
+"""The block that small chunks are joined into, since a task costs more than their copy."""
 
 TRAVELS_WITH_JOB = 2**20
 """Bytes up to which an array is sent to a cluster with each pass, rather than kept there."""
@@ -140,11 +140,12 @@ class DaskBackend(NumPyBackend):
         return dask.array.Array(graph.nodes, name, chunks, meta=meta)
 
     def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
-        # Joining a Dask array's chunks copies them, and on a cluster moves them between workers.
+        # Joining chunks copies them, and on a cluster moves a Dask array's between workers.
         in_place = any(isinstance(leaf.source, DaskSource) for leaf in call.leaves)
         if self.cluster is None:
             planner = super()._planner(call, keeps_result)
-            if in_place:
+            apart = in_place or any(_has_large_chunks(leaf.source) for leaf in call.leaves)
+            if apart and call.kernel.block_bytes <= READ_BYTES:
                 planner.fewest_blocks = planner.input_bytes(call.shape) // JOINED_BYTES
             return planner
         threads = self.cluster.threads()
@@ -189,6 +190,11 @@ def parse_memory(memory: int | str) -> int:
     if size <= 1:
         raise ValueError(f'memory={memory!r}: give a number of bytes, or a size such as "2GB".')
     return size
+
+
+def _has_large_chunks(source: Source) -> bool:
+    entries = prod(map(max, source.chunks)) if source.chunks else 0
+    return entries * source.dtype.itemsize >= 2 * JOINED_BYTES
 
 
 def _values(result: Any) -> Array:

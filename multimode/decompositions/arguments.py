@@ -1,5 +1,7 @@
 """Sorting a call's arguments into those that every fit takes and a decomposition's own."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import cache
 from inspect import Signature, signature

@@ -5,6 +5,8 @@ that, and quasi-Newton steps fit it to the observed cells. Starting at the full 
 take the pattern of the gaps for signal wherever a component is weak.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from math import sqrt

@@ -1,5 +1,7 @@
 """Shrinking a tensor to a small core, in few reads."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,7 +39,7 @@ class Compression:
     bases: dict[int, Array]
     clean: bool = True
 
-    def then(self, inner: "Compression") -> "Compression":
+    def then(self, inner: Compression) -> Compression:
         """This compression, followed by one of its core."""
         products = {
             mode: self.bases[mode] @ basis if mode in self.bases else basis

@@ -1,5 +1,7 @@
 """Factorisations of small matrices that do not fail on awkward ones."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

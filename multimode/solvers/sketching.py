@@ -1,5 +1,7 @@
 """Finding the dominant subspace of every mode at once, in two reads of any chunking."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 
 import numpy as np

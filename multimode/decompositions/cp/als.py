@@ -114,7 +114,9 @@ class Sweeper:
         outline = [np.empty((size, rank)) for size in tensor.shape]
         # The slabs' contraction has rank / size of the tensor's entries, and each slab writes it.
         least = 0 if tensor.size <= SMALL else rank
-        for mode in tensor.view.layout:
+        grids = zip(tensor.view.grids, tensor.shape, strict=True)
+        thickness = [max(grid) / size if grid else 0 for grid, size in grids]
+        for mode in sorted(tensor.view.layout, key=thickness.__getitem__):
             kernel = SolveAndContract(outline, mode, np.empty(0), self.rules[mode].update)
             if self.rules[mode].by_row and tensor.shape[mode] >= least and tensor.fits(kernel):
                 return mode

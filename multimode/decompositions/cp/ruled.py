@@ -1,5 +1,7 @@
 """CP for weighted data or under constraints: a sweep of update rules, sped up by momentum."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice

@@ -1,5 +1,7 @@
 """Finding a start for a constrained or weighted CP fit, with most sweeps spent on a small core."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from math import prod
@@ -36,7 +38,7 @@ def best_start(
     tensor = fit.tensor
     if not isinstance(fit.equations, WeightedEquations):
         small = compress_for(tensor, fit.rank, rng)
-        first = fit.allowed(fit_core(tensor, small, fit.rank, 1, rng))
+        first = fit.allowed(fit_core(tensor, small, fit.rank, 1, rng, HEAT))
         best = _race(fit, _on_core(fit, small.core, small.bases), first, starts, rng)
         return _zoom(fit, best.arrays, tol)
 

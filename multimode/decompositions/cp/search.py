@@ -1,5 +1,7 @@
 """The default CP solver: compress, solve the small core well, expand, and polish on the data."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from math import prod

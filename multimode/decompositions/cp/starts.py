@@ -1,5 +1,7 @@
 """Where a CP fit starts: at the user's factors, at random, or at an algebraic solution."""
 
+from __future__ import annotations
+
 from math import prod
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Oseledets' TT-SVD: split off the modes from the left, by truncated SVDs whose errors add up."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod

@@ -1,5 +1,7 @@
 """Tucker for weighted data."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Tucker with a non-negative core and factors, by block updates with momentum."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod

@@ -1,5 +1,7 @@
 """Tucker for complete data: sequential truncation, then higher-order orthogonal iteration."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np
