@@ -18,7 +18,7 @@ def parafac2(
     tensor: mm.Tensor,
     rank: int,
     *,
-    starts: int = 1,
+    starts: int | None = None,
     max_iter: int = 2000,
     tol: float = 1e-8,
     random_state: int = 0,
@@ -33,13 +33,15 @@ def parafac2(
     rank
         The number of components; at most the number of columns, and of rows in any slice.
     starts
-        How many starts to try on the compressed slices: two from the data, then random ones.
+        How many starts to try on the compressed slices: one from the data, then random ones. By
+        default up to three, until one is near the least error that any could have.
     max_iter
         The most iterations, on the compressed slices and again on the data.
     tol
         Stop when an iteration removes less than this share of the squared error.
     """
-    rank, starts = mm.solvers.check_count("rank", rank), mm.solvers.check_count("starts", starts)
+    rank = mm.solvers.check_count("rank", rank)
+    starts = None if starts is None else mm.solvers.check_count("starts", starts)
     if tensor.ndim != 3:
         raise ValueError(f"X has shape {tensor.shape}; give three modes: slices, rows, columns.")
     least = greatest = np.ones(tensor.shape[:2])

@@ -21,9 +21,16 @@ ROUGH = 1e-4
 
 RESTARTS = 4
 
+MOST_STARTS = 3
+
 
 def search(
-    tensor: mm.Tensor, rank: int, starts: int, max_iter: int, tol: float, rng: np.random.Generator
+    tensor: mm.Tensor,
+    rank: int,
+    starts: int | None,
+    max_iter: int,
+    tol: float,
+    rng: np.random.Generator,
 ) -> tuple[list[Array], bool]:
     """The best factors of a compression of `tensor`, and whether that has lost anything."""
     width = min(rank + SPARE, tensor.shape[2])
@@ -48,9 +55,15 @@ def search(
         return factors, error
 
     leading = np.eye(width, rank, dtype=slices.dtype)
-    mixes = [_unmixing(slices[..., :rank]), np.eye(rank)][:starts]
-    mixes += [mm.solvers.gaussian(rng, (rank, rank), tensor.dtype) for _ in range(starts - 2)]
-    best, _ = min((settled(leading @ mix) for mix in mixes), key=lambda found: found[1])
+    # No model beats the leading principal components, so one near their error needs no rival.
+    least = 1 - np.linalg.norm(slices[..., :rank]) ** 2 / (small.squared_norm + lost or 1)
+    fits = []
+    for start in range(starts or MOST_STARTS):
+        mix = mm.solvers.gaussian(rng, (rank, rank), tensor.dtype)
+        fits.append(settled(leading @ (mix if start else _unmixing(slices[..., :rank]))))
+        if starts is None and fits[-1][1] ** 2 <= 1.005 * least + 1e3 * tensor.eps:
+            break
+    best, _ = min(fits, key=lambda found: found[1])
     (scores, mixing, loadings), _ = descend([best], tol=tol)
     return [scores, mixing, columns.vectors @ loadings], bool(lost)
 
