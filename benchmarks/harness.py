@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-SPEND = 0.7
-"""Seconds after which a contender is not run again."""
+SPEND = 1.0
+"""Seconds after which a contender is not run again, once it has had a few runs."""
 
 
 @dataclass
@@ -114,6 +114,12 @@ class Bench:
         verdict = "met" if met else "MISSED"
         print(f"{job}, {case}: {value:.4g} {unit} (target {bound}: {verdict})", flush=True)
 
+    def note(self, job, case, value, unit):
+        """Report a figure that has no target."""
+        figure = {"value": float(value), "unit": unit, "bound": "", "met": None}
+        self.rows.append({"job": job, "case": case, **figure})
+        print(f"{job}, {case}: {value:.4g} {unit}", flush=True)
+
     def mean_ratio(self, job, at_least):
         """Report the geometric mean of the speed-ups in `job` so far."""
         if ratios := [row["ratio"] for row in self.rows if row["job"] == job and "ratio" in row]:
@@ -153,7 +159,7 @@ def measure(contender):
     error = None if contender.error is None else float(contender.error(result))
     del result
     # A first run may pay for imports, so only a very long one stands alone.
-    while sum(times) < SPEND or (len(times) < 2 and times[0] < 3 * SPEND):
+    while sum(times) < SPEND or (len(times) < 4 and sum(times) < 3 * SPEND):
         start = perf_counter()
         contender.run()
         times.append(perf_counter() - start)

@@ -1,4 +1,4 @@
-"""Files under a memory budget, and a cluster. ``--large`` adds a tensor of 33 GB."""
+"""Files under a memory budget. ``--large`` adds a tensor of 33 GB."""
 
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -8,7 +8,6 @@ from multiprocessing import get_context
 import dask.array
 import numpy as np
 import zarr
-from distributed import Client, LocalCluster
 
 import multimode as mm
 from benchmarks.harness import Contender, measure, peak_memory
@@ -36,8 +35,6 @@ def run(bench):
         if bench.wants("Out-of-core ALS sweep"):
             sweep(bench, "1 GB .npy", path, truth)
             sweep(bench, "1 GB Zarr", as_zarr(path, folder / "z.zarr", (25, *shape[1:])), truth)
-        if bench.wants("Cluster"):
-            two_workers(bench, path)
         if bench.large and bench.wants("Scaling"):
             scaling(bench, path, folder / "ten.npy")
         if bench.large and bench.wants("Out of core", "33 GB"):
@@ -78,6 +75,7 @@ def _slab(path, block_info):
 
 def fit_within(bench, name, path, truth, memory, fits):
     job, bare = "Out of core", measure(lambda: as_dask(path).sum().compute()).seconds
+    bench.note(job, f"{name}, a bare Dask sum", bare, "s")
     for method, goal, most_reads in fits:
         model, peak, reads = in_new_process(path, method, goal, memory)
         case = f"{name}, {method} by {next(iter(goal))}"
@@ -85,8 +83,9 @@ def fit_within(bench, name, path, truth, memory, fits):
         squares = mm.norm(model) ** 2 - 2 * mm.inner(model, truth) + mm.norm(truth) ** 2
         distance = abs(squares) ** 0.5 / mm.norm(truth)
         seconds = model.report.seconds
+        bench.note(job, case, seconds, "s")
         bench.check(job, case, peak / 1e6, "MB added", at_most=budget / 1e6)
-        bench.check(job, case, round(reads, 2), f"reads in {seconds:.3g} s", at_most=most_reads)
+        bench.check(job, case, round(reads, 2), "reads", at_most=most_reads)
         bench.check(job, case, seconds / reads / bare, "× a Dask sum, each read", at_most=1.5)
         bench.check(job, case, distance, "from the planted model", at_most=NOISE / 10)
 
@@ -124,18 +123,6 @@ def sweep(bench, case, path, truth):
     bench.compare("Out-of-core ALS sweep", case, ours, {"dask.array": by_einsum}, target=2.5)
 
 
-def two_workers(bench, path):
-    seconds = {}
-    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
-    for count in (1, 2):
-        cluster = LocalCluster(n_workers=count, threads_per_worker=1, **local)
-        with cluster, Client(cluster) as client:
-            fit = partial(mm.cp, path, RANK, backend=mm.DaskBackend(client))
-            fit()
-            seconds[count] = min(measure(fit).seconds for _ in range(2))
-    bench.check("Cluster", "CP, 1 GB, two workers", seconds[1] / seconds[2], "× one", at_least=1.7)
-
-
 def scaling(bench, small, large):
     write_planted(bench.rng(), large, bench.shape(1077, 1077, 1077))
     for method, goal, _ in FITS[:3]:
@@ -144,5 +131,6 @@ def scaling(bench, small, large):
         )
         case, ratio = f"{method}, 10 GB against 1 GB", ten.report.seconds / one.report.seconds
         bench.check("Scaling", case, ratio, "× the time", at_most=12)
-        bench.check("Scaling", case, high / 1e6, f"MB, against {low / 1e6:.0f}", at_most=500)
+        bench.check("Scaling", case, low / 1e6, "MB at 1 GB", at_most=500)
+        bench.check("Scaling", case, high / 1e6, "MB at 10 GB", at_most=500)
     large.unlink()

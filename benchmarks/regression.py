@@ -93,7 +93,8 @@ def on_disk(bench, case, n, p, q, step=50_000):
         # A process of its own, so that the peak counts the interpreter and the imports too.
         output = subprocess.check_output([sys.executable, "-c", FIT_FILES, *paths])
     peak, seconds, rank = map(float, output.split())
-    print(f"regression, {case}: {seconds:.1f} s, rank {rank:.0f} (planted {RANK})")
+    assert rank == RANK
+    bench.note("regression", case, seconds, "s")
     bench.check("regression", f"{case}, resident", peak / 1e9, "GB", at_most=1)
 
 
