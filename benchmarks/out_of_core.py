@@ -40,6 +40,7 @@ def run(bench):
         if bench.large and bench.wants("Out of core", "33 GB"):
             truth = write_planted(bench.rng(), path, shape := bench.shape(1600, 1600, 1600))
             fit_within(bench, f"33 GB .npy, {describe(shape)}", path, truth, "2GB", FITS)
+            sweep(bench, "33 GB .npy", path, truth)
 
 
 def write_planted(rng, path, shape):

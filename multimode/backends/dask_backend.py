@@ -33,6 +33,9 @@ from multimode.support.types import Array, extents
 
 MOST_BLOCKS = 10**6
 
+CLUSTER_BLOCKS = 20_000
+"""The blocks in a pass beyond which they grow, if memory allows, to spare the scheduler."""
+
 JOINED_BYTES = 2**21
 """The block that small chunks are joined into, since a task costs more than their copy."""
 
@@ -104,9 +107,10 @@ class DaskBackend(NumPyBackend):
 
         # The scheduler keeps every result that it is asked for, so ask for as many as fit.
         # With a pool of our own, no task outlives an error or an interruption.
+        step = blocking.waiting - blocking.waiting % blocking.workers  # so that none is idle
         with ThreadPoolExecutor(blocking.workers) as pool:
-            for at in range(0, len(tasks), blocking.waiting):
-                wave = {graph.visit(task): len(task) for task in tasks[at : at + blocking.waiting]}
+            for at in range(0, len(tasks), step):
+                wave = {graph.visit(task): len(task) for task in tasks[at : at + step]}
                 nodes, callbacks = graph.take(list(wave)), [(None, None, None, finished, None)]
                 yield from dask.threaded.get(nodes, list(wave), pool=pool, callbacks=callbacks)
 
@@ -153,6 +157,7 @@ class DaskBackend(NumPyBackend):
             *(call, self.memory, max(threads), keeps_result),
             fewest_workers=max(threads),
             fewest_blocks=prod(call.shape) if in_place else 4 * sum(threads),
+            least_bytes=prod(call.shape) * call.itemsize // CLUSTER_BLOCKS,
             results_held=2 * FAN_IN,
         )
 

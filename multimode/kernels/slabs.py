@@ -28,7 +28,7 @@ class SolveAndContract(Kernel):
         self.whole = tuple(mode for mode in range(len(factors)) if mode != pivot)
         # Each slab writes a whole partial contraction, so it should be several times that size.
         partial_bytes = 8 * self.rank * prod(len(factors[mode]) for mode in self.whole)
-        self.block_bytes = max(2**22, 8 * partial_bytes)
+        self.block_bytes = max(2**22, 4 * partial_bytes)
 
     def __call__(self, ops: Backend, ranges: Ranges, slab: Block) -> tuple[Part, Part, Block]:
         span, current = ranges[self.pivot], self.factors[self.pivot]

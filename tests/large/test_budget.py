@@ -146,3 +146,10 @@ def test_progress_shows_blocks_and_throughput(X, capsys, monkeypatch):
     store = CountingStore(X, CHUNKS["cubes"])
     mm.tt(store, 3, backend=mm.DaskBackend(memory="8MB"), progress=True)
     assert re.search(r"tt: reading: +\d+%.* \d+/\d+ \[", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("chunk", ["slabs 1", "slabs 2"])
+def test_als_takes_its_slabs_along_the_chunks_however_ample_the_memory(X, chunk):
+    store = CountingStore(X, CHUNKS[chunk])
+    mm.cp(store, 3, solver="als", max_iter=2, tol=0, backend=mm.DaskBackend(memory="1GB"))
+    assert max(store.fetched) < X.size

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import zarr
 from distributed import Client
-from planted import normal, planted
+from planted import CountingStore, normal, planted
 
 import multimode as mm
 
@@ -88,6 +88,13 @@ def test_an_array_in_memory_is_spread_over_the_workers(client):
     model = mm.tucker(X, 3, backend=mm.DaskBackend(client))
     np.testing.assert_allclose(model.to_dense(), mm.tucker(X, 3).to_dense(), atol=1e-8)
     assert model.report.passes == 2
+
+
+def test_blocks_grow_rather_than_swamp_the_scheduler(client):
+    huge = CountingStore(np.broadcast_to(0.0, (10800,) * 3), (100, 100, 100))
+    plan = mm.plan(huge, "cp", 16, backend=mm.DaskBackend(client, memory="8GB"))
+    assert plan.n_blocks < 30_000
+    assert plan.peak_bytes <= 8e9
 
 
 def test_a_worker_that_lacks_the_file_says_so(client, tmp_path):
