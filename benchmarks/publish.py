@@ -71,7 +71,17 @@ def preamble():
 
 
 def comparisons(rows):
-    head = "Job|Case|Fastest peer|Speed-up|Target|Time|Floor|Error|MB added".split("|")
+    head = [
+        "Job",
+        "Case",
+        "Fastest peer",
+        "Speed-up",
+        "Target",
+        "Time",
+        "Floor",
+        "Error",
+        "MB added",
+    ]
     lines = []
     for row in (row for row in rows if "ratio" in row):
         both = row["timings"]["multimode"], row["timings"][row["peer"]]
