@@ -51,7 +51,8 @@ class Completion(ABC, Generic[SomeModel]):
             w.ravel() for _, w in self.values.reduce(Totals(groups, tensor.shape), self.weights)
         ]
         self.density = float(sums[0].sum()) / tensor.size
-        self.profiles = [np.maximum(w / w.mean(), 1e-6) for w in sums]
+        # Even a slice that hardly counts, as the pole under cos(latitude), must take full steps.
+        self.profiles = [np.where(w > 0, np.maximum(w / w.mean(), 1e-30), 1e-6) for w in sums]
 
     @abstractmethod
     def truncate(self, filled: Tensor, caps: Ranks, error: float | None) -> Arrays:

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from multimode.backends import CACHE_BYTES, Axes, Backend, Kernel, Part, Transform
+from multimode.backends import CACHE_BYTES, NUMPY, Axes, Backend, Kernel, Part, Transform
 from multimode.kernels.cells import Census, Survey
 from multimode.support.types import Array, Block, Ranges, Shape
 
@@ -89,14 +89,14 @@ class Standardized(Transform):
 
 
 class Distinct(Kernel):
-    """The `Census` of a mask or of weights, and how many values are negative, and not 0 or 1."""
+    """The `Census` of a mask or weights and of their negative part; how many are not 0 or 1."""
 
     block_bytes = CACHE_BYTES
 
-    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> tuple[Census, int, int]:
+    def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> tuple[Census, Census, int]:
         values = ops.to_numpy(block)
-        negative, other = values < 0, (values != 0) & (values != 1)
-        return Survey()(ops, ranges, block), int(negative.sum()), int(other.sum())
+        negative, other = np.minimum(values, 0), (values != 0) & (values != 1)
+        return Survey()(ops, ranges, block), Survey()(NUMPY, ranges, negative), int(other.sum())
 
     def workspace(self, extents: Shape) -> int:
         return 3 * prod(extents)

@@ -16,7 +16,7 @@ Decode = Callable[[Ranges], Array]
 class CellWeights(Transform):
     """0 where X is NaN, and elsewhere the product of the other operands, each over its `largest`.
 
-    Those run along the modes in `places`, and are broadcast along the rest.
+    Those run along the modes in `places`, and are broadcast along the rest. Signs are dropped.
     """
 
     def __init__(self, places: Sequence[Axes], largest: Sequence[float], dtype: Any) -> None:
@@ -29,7 +29,7 @@ class CellWeights(Transform):
             shape = tuple(sizes.get(mode, 1) for mode in range(block.ndim))
             ascending = ops.transpose(other, inverse(place))
             spread = ops.reshape(ascending if largest == 1 else ascending / largest, shape)
-            weights = weights * ops.asarray(spread, self.dtype)
+            weights = weights * ops.asarray(abs(spread), self.dtype)
         return weights
 
     def axes(self, ndims: Sequence[int]) -> Sequence[Axes]:

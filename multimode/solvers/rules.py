@@ -107,6 +107,8 @@ def steadied(mttkrp: Array, gram: Array, current: Array, eps: float) -> tuple[Ar
     """
     diagonal = diagonals(gram)
     typical = diagonal if gram.ndim == 2 else diagonal.mean(axis=0)
-    pull = np.where(typical > 0, 20 * eps * (diagonal + typical), 1)
+    # Each row's pull follows its own size, or it would outweigh a slice of small weights.
+    size = (diagonal / np.where(typical > 0, typical, 1)).max(axis=-1, keepdims=True)
+    pull = np.where(typical > 0, 20 * eps * (diagonal + typical * np.where(size > 0, size, 1)), 1)
     anchor = current * (diagonal.any(axis=-1, keepdims=True) | (typical == 0))
     return mttkrp + anchor * pull, gram + pull[..., None] * np.eye(len(typical))

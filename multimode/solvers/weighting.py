@@ -1,6 +1,6 @@
 """Attaching a weight to each cell, from NaN, `mask=` and `weights=`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,14 @@ import numpy as np
 from multimode.backends import Axes, BackendLike, Tensor, as_tensors
 from multimode.kernels.coverage import Distinct
 from multimode.kernels.weighted import CellWeights, Observed, WeightedResidual
+from multimode.sources import Labels
+from multimode.support.types import Array
 
 HELD_BYTES = 2**27
 """The size up to which data and weights are kept, since masking a block costs more than a pass."""
+
+ROUNDING = 2e-7
+"""How far below 0 a weight may be, beside the largest: in single precision cos 90° is −4e-8."""
 
 
 def with_operands(
@@ -54,6 +59,37 @@ def held(tensor: Tensor) -> Tensor:
     return tensor.persist() if tensor.nbytes <= HELD_BYTES else tensor
 
 
+def check_coordinates(subject: str, one: Labels, other: Labels, skip: Collection[str] = ()) -> None:
+    """Refuse to pair positions that `one` and `other` label differently, but in the dims `skip`."""
+    for dim in one.coords:
+        if (
+            dim in other.coords
+            and dim not in skip
+            and not _same(one.coords[dim], other.coords[dim])
+        ):
+            raise ValueError(
+                f"{subject} have different coordinates for {dim!r}. Align them, or give plain "
+                "arrays to pair them by position."
+            )
+
+
+def check_order(subject: str, one: Labels, other: Labels) -> None:
+    """Refuse to pair modes, counted from the last, where a name is at two different places."""
+    own, dims = (one.dims or ())[::-1], (other.dims or ())[::-1]
+    if any(dim in dims and dims.index(dim) != mode for mode, dim in enumerate(own)):
+        raise ValueError(
+            f"{subject} have the modes {one.dims} and {other.dims}; transpose or rename them."
+        )
+
+
+def _same(one: Array, other: Array) -> bool:
+    if one.shape != other.shape or {one.dtype.kind, other.dtype.kind} != {"f"}:
+        return np.array_equal(one, other)
+    # Files keep one grid in either precision.
+    eps = float(max(np.finfo(one.dtype).eps, np.finfo(other.dtype).eps))
+    return np.allclose(one, other, 0, 4 * eps * np.nanmax(np.abs(one)), equal_nan=True)
+
+
 def _place(name: str, operand: Tensor, tensor: Tensor) -> Axes:
     """The mode of `tensor` that each of `operand`'s runs along: by name, or as NumPy broadcasts."""
     own, dims = operand.labels.dims, tensor.labels.dims
@@ -61,13 +97,10 @@ def _place(name: str, operand: Tensor, tensor: Tensor) -> Axes:
         raise TypeError(f"{name} holds complex values; give real ones.")
     if own and dims and set(own) <= set(dims):
         place = tuple(map(dims.index, own))
-        for dim in operand.labels.coords.keys() & tensor.labels.coords.keys():
-            if not np.array_equal(operand.labels.coords[dim], tensor.labels.coords[dim]):
-                raise ValueError(
-                    f"{name} and X have different coordinates for {dim!r}; align them."
-                )
     else:
+        check_order(f"{name} and X", operand.labels, tensor.labels)
         place = tuple(range(tensor.ndim - operand.ndim, tensor.ndim))
+    check_coordinates(f"{name} and X", operand.labels, tensor.labels)
     if operand.ndim > tensor.ndim or any(
         size not in (1, tensor.shape[mode]) for size, mode in zip(operand.shape, place, strict=True)
     ):
@@ -85,8 +118,13 @@ def _checked_largest(name: str, operand: Tensor) -> float:
             f"mask holds {fractional} values that are neither True nor False. Give True where a "
             "cell is observed, or use weights=."
         )
-    if wrong := census.missing + census.infinite + negative:
+    if wrong := census.missing + census.infinite:
         raise ValueError(
-            f"weights holds {wrong} negative, infinite or NaN values; give 0 to leave a cell out."
+            f"weights holds {wrong} infinite or NaN values; give 0 to leave a cell out."
+        )
+    if negative.largest > ROUNDING * census.largest:
+        raise ValueError(
+            f"weights holds negative values, down to {-negative.largest:.3g}; give 0 to leave a "
+            "cell out."
         )
     return float(census.largest) or 1.0
