@@ -84,7 +84,7 @@ for mode in ("excitation", "emission"):
 # A component's score is proportional to its analyte's concentration; standards give the slope.
 found = model.factor("sample") * model.weights
 if standards is not None:
-    standards = np.delete(standards, dropped, axis=0)
+    standards = np.delete(standards.reshape(len(eem), -1), dropped, axis=0)
     columns = []
     for analyte, amounts in enumerate(standards.T):
         known = ~np.isnan(amounts)

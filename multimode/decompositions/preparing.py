@@ -16,8 +16,9 @@ from multimode.decompositions.traits import traits
 from multimode.kernels.cells import Scale
 from multimode.kernels.weighted import Observed
 from multimode.models import Adjustment, Model, Report
-from multimode.solvers.constraints import check_flag
+from multimode.solvers.constraints import POSITIVE, Constraints, check_flag
 from multimode.solvers.weighting import cell_weights, weighted, with_operands
+from multimode.support.warnings import DegeneracyWarning, warn
 
 Result = TypeVar("Result")
 SomeModel = TypeVar("SomeModel", bound=Model)
@@ -70,6 +71,7 @@ class Prepared:
     def restore(self, model: SomeModel) -> SomeModel:
         """A model of the tensor as a model of the data, with its precision and labels."""
         model, unknown = model.with_precision(self.tensor.dtype), list[Adjustment]()
+        self._warn_of_centred_signs(getattr(model, "constraints", {}))
         if self.coverage and self.tensor.weights:
             masks = self.coverage.undetermined(model)
             rows = tuple(tuple(np.flatnonzero(mask).tolist()) for mask in masks)
@@ -84,6 +86,14 @@ class Prepared:
             model = model.scaled(2.0**-half).scaled(2.0 ** (half - self.exponent))
         steps = (*model.adjustments, *self.steps, *unknown)
         return model.replace(labels=self.tensor.labels, adjustments=steps)
+
+    def _warn_of_centred_signs(self, constraints: Constraints) -> None:
+        if clashing := [m for m in self.center if POSITIVE & set(constraints.get(m, ()))]:
+            warn(
+                f"Centring across mode {clashing[0]} makes its factor sum to 0, which a "
+                "non-negative one cannot, so the fit is poor. Drop center=, or free that mode.",
+                DegeneracyWarning,
+            )
 
     def _settle(self) -> None:
         """Deal with missing cells, extreme scales, centring and scaling."""

@@ -1,14 +1,13 @@
 """Kernels for judging models: hiding cells, scoring on them, and residuals slice by slice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
 from multimode.backends import CACHE_BYTES, Backend, Kernel, Part, Transform
+from multimode.kernels.weighted import Decode
 from multimode.support.types import Array, Block, Ranges, Shape
-
-Decode = Callable[[Ranges], Array]
 
 
 class RandomCells:
@@ -101,22 +100,27 @@ class Misfit(Transform):
 
 
 class SliceSquares(Kernel):
-    """For each slice along `mode`, Σ w |x|² and Σ w; the weights w are a second operand, or 1."""
+    """For each slice along `mode`, Σ w |x|² and Σ w; the weights w are a second operand, or 1.
+
+    Cells for which `model` gives NaN do not count.
+    """
 
     block_bytes = 2 * CACHE_BYTES
 
-    def __init__(self, mode: int, size: int) -> None:
-        self.mode, self.size = mode, size
+    def __init__(self, mode: int, size: int, model: Decode | None = None) -> None:
+        self.mode, self.size, self.model = mode, size, model
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block, *weights: Block) -> Part:
         others = tuple(mode for mode in range(block.ndim) if mode != self.mode)
         squares = np.abs(ops.to_numpy(block)) ** 2
         weight = ops.to_numpy(weights[0]).real if weights else np.broadcast_to(1, squares.shape)
+        if self.model:
+            weight = weight * ~np.isnan(self.model(ranges))
         sums = [np.sum(term, others, float) for term in (squares * weight, weight)]
         return Part(np.array(sums), (slice(0, 2), ranges[self.mode]), (2, self.size))
 
     def workspace(self, extents: Shape) -> int:
-        return 4 * prod(extents)
+        return (7 if self.model else 4) * prod(extents)
 
     def result_size(self, extents: Shape) -> int:
         return 4 * extents[self.mode]

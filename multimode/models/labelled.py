@@ -33,13 +33,14 @@ def sel(model: Model, indexers: Mapping[str, Any], method: str | None) -> Any:
     for dim, wanted in indexers.items():
         check_choice("dim", dim, dims)
         positions = _data_array(np.arange(model.shape[dims.index(dim)]), [dim], model)
+        is_text = positions[dim].dtype.kind == "U"
         try:
-            found = positions.sel({dim: wanted}, method=method)
+            found = positions.sel({dim: wanted}, method=None if is_text else method)
         except KeyError:
             first, last = (axis(model, dims.index(dim)).text(end) for end in (0, -1))
+            hint = "" if is_text else ' For the closest, add method="nearest".'
             raise KeyError(
-                f"{dim}={wanted!r} is not among its labels, {first} to {last}. "
-                'For the closest number or date, add method="nearest".'
+                f"{dim}={wanted!r} is not among its labels, {first} to {last}.{hint}"
             ) from None
         start, stop = (int(found.min()), int(found.max()) + 1) if found.size else (0, 0)
         box[dim] = slice(start, stop)
@@ -49,9 +50,9 @@ def sel(model: Model, indexers: Mapping[str, Any], method: str | None) -> Any:
 
 
 def factor(model: Model, mode: int | str) -> Any:
-    """The factor of `mode` as a DataArray, with a row for each of the mode's labels."""
+    """The factor of `mode` as a DataArray, with a row for each label; NaN if undetermined."""
     index = model.labels.mode(mode, model.ndim)
-    matrix = factors(model).get(index)
+    matrix = known_factors(model).get(index)
     if matrix is None:
         raise ValueError(f"mode={mode!r} has no factor in this {type(model).__name__} model.")
     dim = _dims(model)[index]
@@ -78,6 +79,16 @@ def factors(model: Model) -> dict[int, Array]:
         if places:
             array = arrays.pop(min(places, key=lambda at: arrays[at].ndim))
             found[mode] = array if array.ndim == 2 else _singular_vectors(array)
+    return found
+
+
+def known_factors(model: Model) -> dict[int, Array]:
+    """The `factors`, with NaN in the rows that the data did not determine."""
+    unknown = dict(enumerate(model.report.undetermined if model.report else ()))
+    found = {}
+    for mode, matrix in factors(model).items():
+        gaps = np.isin(np.arange(len(matrix)), unknown.get(mode, ()))
+        found[mode] = np.where(gaps[:, None], np.nan, matrix)
     return found
 
 
@@ -108,7 +119,7 @@ KINDS = {
 def drawings(model: Model) -> dict[str, Callable[[Any], None]]:
     """For each kind of figure that `model` has, a function that draws it on an empty one."""
     found: dict[str, Callable[[Any], None]] = {}
-    if matrices := _known_factors(model):
+    if matrices := [(axis(model, mode), one) for mode, one in known_factors(model).items()]:
         is_basis = isinstance(model, Tucker | TensorTrain)
         term, most = ("vector", LEADING_VECTORS) if is_basis else ("component", MOST_LINES)
         found["factors"] = lambda figure: draw_factors(figure, matrices, term, most)
@@ -121,16 +132,6 @@ def drawings(model: Model) -> dict[str, Callable[[Any], None]]:
         )
     if (report := model.report) and report.history:
         found["convergence"] = lambda f: draw_convergence(f, report.history, report.stop_reason)
-    return found
-
-
-def _known_factors(model: Model) -> list[tuple[Axis, Array]]:
-    """Each factor with its axis, and with gaps where the data did not determine it."""
-    unknown = dict(enumerate(model.report.undetermined if model.report else ()))
-    found = []
-    for mode, matrix in factors(model).items():
-        gaps = np.isin(np.arange(len(matrix)), unknown.get(mode, ()))
-        found.append((axis(model, mode), np.where(gaps[:, None], np.nan, matrix)))
     return found
 
 

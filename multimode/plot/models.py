@@ -62,7 +62,8 @@ def draw_convergence(figure: Any, history: Sequence[float], stop_reason: str) ->
     gains, steps = -np.diff(errors), np.arange(1, len(errors) + 1)
     made = panels(figure, 2 if np.count_nonzero(gains > 0) > 1 else 1)
     made[0].plot(steps, errors, **line_style(len(errors)))
-    made[0].set(ylabel="relative error", title=f"Stopped by {literal(stop_reason)}")
+    title = "Converged" if stop_reason == "tol" else f"Stopped by {literal(stop_reason)}"
+    made[0].set(ylabel="relative error", title=title)
     made[0].ticklabel_format(axis="y", useOffset=False)
     log_if_wide(made[0], errors)
     for axes in made[1:]:
@@ -76,6 +77,7 @@ def draw_convergence(figure: Any, history: Sequence[float], stop_reason: str) ->
 def draw_errors(figure: Any, errors: Sequence[tuple[Axis, Array, Array]]) -> None:
     """For each mode, the relative error of each slice, and in grey its largest error."""
     made = panels(figure, len(errors), width=4)
+    figure.get_layout_engine().set(wspace=0.07)  # or one panel's right scale joins the next's left
     for axes, (axis, relative, largest) in zip(made, errors, strict=True):
         places, style = axis.mark(axes), line_style(len(relative))
         behind = axes.twinx()

@@ -83,8 +83,10 @@ def draw_outliers(
         axes.scatter(places[flagged], residual[flagged], size, color=ALERT, label="flagged")
     axes.axhline(limits[1], color=MUTED, linestyle=":", label="limits")
     if known:
-        axes.axvline(limits[0], color=MUTED, linestyle=":")
-        axes.set(xlabel="leverage", xlim=(0, 1.12 * max(np.nanmax(leverage), limits[0])))
+        limit = limits[0] if limits[0] < 1 else 0  # no leverage can pass a higher one
+        if limit:
+            axes.axvline(limit, color=MUTED, linestyle=":")
+        axes.set(xlabel="leverage", xlim=(0, 1.12 * max(np.nanmax(leverage), limit) or 1))
     axes.set_ylabel("residual (root mean square)")
     axes.margins(y=0.1)
     axes.set_ylim(bottom=0)

@@ -18,6 +18,7 @@ from multimode.report.sections import (
     rank_section,
 )
 from multimode.selection import Selection
+from multimode.sources import as_source
 from multimode.support.files import StrPath, check_output, replacing
 from multimode.support.optional import require
 
@@ -60,6 +61,9 @@ def write_report(
         raise TypeError(f"The model is a {type(model).__name__}; give a decomposition's model.")
     if X is None and mask is not None:
         raise ValueError("mask= says which cells of the data to use, so give the data too.")
+    source = None if X is None else as_source(X)
+    if source is not None and not model.dims and source.shape == model.shape:
+        model = model.replace(labels=source.labels)
     mode = model.labels.mode(samples, model.ndim)
     check_output(path, overwrite=overwrite)
     jinja = require("jinja2", "The HTML page")
@@ -67,8 +71,8 @@ def write_report(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja.StrictUndefined
     )
     sections += model_sections(model)
-    if X is not None:
-        sections += data_sections(model, X, mode, mask=mask, backend=backend)
+    if source is not None:
+        sections += data_sections(model, source, mode, mask=mask, backend=backend)
     template = files(__package__).joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         title=title or f"{type(model).__name__} model",

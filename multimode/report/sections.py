@@ -10,7 +10,6 @@ import numpy as np
 from multimode.models import CP, Model, labelled
 from multimode.plot.models import draw_errors
 from multimode.selection import Selection, outliers
-from multimode.sources import as_source
 from multimode.support.text import format_bytes, format_shape
 
 MOST_MODES = 6
@@ -52,6 +51,10 @@ def facts(model: Model) -> dict[str, str]:
         "Shape": f"{shape}{names}, {model.dtype}",
         "Size": f"{model.n_parameters:,} parameters, {format_bytes(model.nbytes)}",
     }
+    if rules := _constraints(model):
+        found["Constraints"] = rules
+    if done := _preprocessing(model):
+        found["Preprocessing"] = f"{done}; the factors and the overall error refer to the result"
     if (report := model.report) and report.method:
         ended = "converged" if report.converged else f"stopped by {report.stop_reason}"
         steps = f" at iteration {report.iterations:,}" if report.iterations else ""
@@ -59,6 +62,24 @@ def facts(model: Model) -> dict[str, str]:
         reads = f"{report.passes:,} read{'s' * (report.passes != 1)} of the data"
         found["Cost"] = f"{report.seconds:.3g} s and {reads}, on {report.backend}"
     return found
+
+
+def _constraints(model: Model) -> str:
+    """The rules of each mode, in the text that `constraints=` takes."""
+    return "; ".join(
+        f"{labelled.axis(model, mode).name}: "
+        + ", ".join(name if value is True else f"{name}={value:g}" for name, value in rules.items())
+        for mode, rules in getattr(model, "constraints", {}).items()
+    )
+
+
+def _preprocessing(model: Model) -> str:
+    """What the adjustments undo, leaving out those that only set the unit or mark unknown cells."""
+    done = {
+        "centred": any(np.nan_to_num(step.offset).any() for step in model.adjustments),
+        "scaled": any(step.scale.size > 1 for step in model.adjustments),
+    }
+    return " and ".join(name for name, applies in done.items() if applies)
 
 
 def cautions(model: Model) -> list[str]:
@@ -108,10 +129,9 @@ def model_sections(model: Model) -> list[Section]:
 
 def data_sections(model: Model, X: Any, samples: int, **reading: Any) -> list[Section]:
     """The errors of each slice of `X`, and its outliers."""
-    source = as_source(X)
-    found = outliers(model, source, samples, **reading)
+    found = outliers(model, X, samples, **reading)
     rows = [
-        (found.axis.text(at), f"{found.leverage[at]:.2f}", f"{found.residual[at]:.4g}")
+        (found.axis.text(at), _figure(found.leverage[at], 3), _figure(found.residual[at], 4))
         for at in found.flagged[:MOST_ROWS]
     ]
     text = (
@@ -121,9 +141,13 @@ def data_sections(model: Model, X: Any, samples: int, **reading: Any) -> list[Se
     )
     header = (found.axis.name, "leverage", "residual")
     return [
-        _errors_section(model, source, **reading),
+        _errors_section(model, X, **reading),
         Section("Outliers", text, found.draw, [header, *rows] if rows else ()),
     ]
+
+
+def _figure(value: float, digits: int) -> str:
+    return "-" if isnan(value) else f"{value:#.{digits}g}".rstrip(".")
 
 
 def _errors_section(model: Model, X: Any, **reading: Any) -> Section:

@@ -8,6 +8,7 @@ import numpy as np
 from multimode.backends import BackendLike, Tensor
 from multimode.kernels.validation import SliceSquares
 from multimode.models import Model, labelled
+from multimode.models.scoring import mode_of
 from multimode.plot.canvas import Axis, new_figure
 from multimode.plot.selection import draw_outliers
 from multimode.selection.residuals import on_residual, weights_of
@@ -23,7 +24,7 @@ class Outliers:
     ----------
     leverage : (I,)
         From 0 to 1: how far the sample alone decides the model. Near 1, a component serves it
-        only. NaN if the model has no factor for the mode.
+        only. NaN if the model has no factor for the mode, or the data did not determine the row.
     residual : (I,)
         The root mean square error over the sample's observed cells, after any scaling. NaN if it
         has none.
@@ -90,26 +91,30 @@ def outliers(
     """
 
     def measure(residual: Tensor, unit: float) -> Outliers:
-        index = model.labels.mode(mode, model.ndim)
+        index = mode_of(model, residual.labels, mode)
         size = model.shape[index]
-        squares, counts = residual.reduce(SliceSquares(index, size), *weights_of(residual))
+        has_unknown = any(np.isnan(step.offset).any() for step in model.adjustments)
+        kernel = SliceSquares(index, size, model.values if has_unknown else None)
+        squares, counts = residual.reduce(kernel, *weights_of(residual))
         errors = unit * np.sqrt(squares / np.where(counts > 0, counts, np.nan))
-        factor = labelled.factors(model).get(index)
+        factor = labelled.known_factors(model).get(index)
         leverage = np.full(size, np.nan) if factor is None else _leverage(factor)
         # What a nearly exact fit leaves is rounding, however uneven.
         exact = model.report and model.report.relative_error <= 10 * residual.eps**0.5
         highest = float(np.nanmax(errors)) if exact else 0.0
-        limits = 3 * float(leverage.mean()), max(_residual_limit(errors[counts > 0]), highest)
+        mean = float(np.nanmean(leverage)) if np.isfinite(leverage).any() else np.nan
+        limits = 3 * mean, max(_residual_limit(errors[counts > 0]), highest)
         return Outliers(leverage, errors, limits, labelled.axis(model, index))
 
     return on_residual(measure, model, X, mask=mask, backend=backend)
 
 
 def _leverage(factor: Array) -> Array:
-    """The diagonal of the projection on the columns of `factor`."""
-    factor = double(factor)
+    """The diagonal of the projection on the columns of `factor`, but for its rows of NaN."""
+    unknown = np.isnan(factor).any(axis=1)
+    factor = np.nan_to_num(double(factor))
     projected = factor @ gram_inverse(factor.conj().T @ factor)
-    return np.asarray(np.clip(np.vecdot(factor, projected).real, 0, 1))
+    return np.where(unknown, np.nan, np.clip(np.vecdot(factor, projected).real, 0, 1))
 
 
 def _residual_limit(errors: Array) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from multimode.models import CP, Model
+from multimode.solvers.weighting import check_coordinates, check_order
 from multimode.support.types import Array
 
 
@@ -41,7 +42,7 @@ def factor_match(first: Any, second: Any, *, skip: int | str | Sequence[int | st
     """
     from scipy.optimize import linear_sum_assignment
 
-    one, other = as_cp("first", first), as_cp("second", second)
+    one, other = _as_cp("first", first), _as_cp("second", second)
     labels = one.labels if one.dims else other.labels
     listed = [skip] if isinstance(skip, int | str | np.integer) else skip
     modes = set(range(one.ndim)) - {labels.mode(mode, one.ndim) for mode in listed}
@@ -52,6 +53,9 @@ def factor_match(first: Any, second: Any, *, skip: int | str | Sequence[int | st
             f"The models have shapes {one.shape} and {other.shape}. Give models of one shape, or "
             "name the mode that differs in skip=."
         )
+    skipped = [dim for mode, dim in enumerate(labels.dims or ()) if mode not in modes]
+    check_order("The models", one.labels, other.labels)
+    check_coordinates("The models", one.labels, other.labels, skipped)
     cosines = (np.abs(_unit(one.factors[m]).conj().T @ _unit(other.factors[m])) for m in modes)
     scores = np.minimum(prod(cosines), 1)
     rows, columns = linear_sum_assignment(scores, maximize=True)
@@ -61,7 +65,7 @@ def factor_match(first: Any, second: Any, *, skip: int | str | Sequence[int | st
     return match
 
 
-def as_cp(name: str, model: Any) -> CP:
+def _as_cp(name: str, model: Any) -> CP:
     """`model`, which may be a list of factors, as a CP model."""
     if isinstance(model, list | tuple):
         return CP(None, list(model))  # type: ignore[arg-type]

@@ -13,6 +13,7 @@ from multimode.decompositions.preparing import prepare
 from multimode.decompositions.traits import traits
 from multimode.kernels.validation import Misfit
 from multimode.models import Adjustment, Model
+from multimode.models.scoring import check_suits
 from multimode.support.types import Array, Ranges, extents
 
 Result = TypeVar("Result")
@@ -29,23 +30,15 @@ def on_residual(
     if not isinstance(model, Model):
         raise TypeError(f"The model is a {type(model).__name__}; give the model first, and then X.")
     data = prepare(X, traits(missing=True), **reading)
-    if data.tensor.shape != model.shape:
-        raise ValueError(
-            f"X has shape {data.tensor.shape} and the model {model.shape}; give the data that the "
-            "model was fitted to."
-        )
-    dims = data.tensor.labels.dims
-    if dims and model.dims and dims != model.dims and set(dims) == set(model.dims):
-        raise ValueError(f"X's modes are {dims} and the model's {model.dims}; transpose X.")
+    check_suits(model, data.tensor)
     scaling = _Scaling(model)
 
     def run(tensor: Tensor) -> Result:
-        if model.dtype.kind == "c" and tensor.dtype.kind != "c":
-            raise ValueError("The model is complex and X is real; give the data that was fitted.")
         expected = _Times(model.values, 2.0**data.exponent)
         misfit = Misfit(expected, scaling if scaling.steps else None)
         residual = tensor.map(misfit, *weights_of(tensor), dtype=tensor.dtype)
-        return measure(residual.replace(weights=tensor.weights), scaling.unit / expected.factor)
+        residual = residual.replace(weights=tensor.weights, labels=tensor.labels)
+        return measure(residual, scaling.unit / expected.factor)
 
     with closing(data.tensor.monitor):
         return data.run(run)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from multimode.backends import Tensor
-from multimode.kernels.validation import Decode, HiddenErrors, Hide, RandomCells, Slices
+from multimode.kernels.validation import HiddenErrors, Hide, RandomCells, Slices
+from multimode.kernels.weighted import Decode
 from multimode.models import Model
 from multimode.selection.candidates import Candidates
 from multimode.selection.matching import factor_match

@@ -10,6 +10,7 @@ from multimode.backends import Tensor, as_tensors
 from multimode.solvers.columns import ByColumn, NonNegative, Smooth, Sparse, Unimodal
 from multimode.solvers.linalg import double
 from multimode.solvers.rules import Fixed, Orthogonal, Ridge, Rule
+from multimode.solvers.weighting import check_coordinates
 from multimode.support.checks import check_choice, check_nonnegative
 from multimode.support.types import Array
 
@@ -42,6 +43,8 @@ def parse(constraints: Any, nonnegative: bool, tensor: Tensor, rank: int) -> Con
         if nonnegative and "fixed" not in named:
             named["nonnegative"] = True
         _check(mode, named, tensor, rank)
+        if "fixed" in named:
+            named["fixed"] = _fixed_factor(mode, named["fixed"], tensor, rank)
     if all("fixed" in named for named in found.values()):
         raise ValueError("constraints fixes every mode, which leaves nothing to fit; free one.")
     return {mode: named for mode, named in found.items() if named}
@@ -91,7 +94,7 @@ def _named(entry: Any) -> dict[str, Any]:
         entry = {name.strip(): value.strip() if equals else True for name, equals, value in terms}
     if isinstance(entry, Mapping):
         values = {name: _value(name, value) for name, value in entry.items()}
-        return {name: v for name, v in values.items() if isinstance(v, np.ndarray) or v}
+        return {name: v for name, v in values.items() if v}
     if entry is None or isinstance(entry, Sequence):
         return {name: value for item in entry or () for name, value in _named(item).items()}
     raise TypeError(
@@ -104,7 +107,7 @@ def _value(name: str, value: Any) -> Any:
     if name == "fixed":
         if isinstance(value, bool):
             raise ValueError("'fixed' needs its factor: give {'fixed': factor}, or 'fixed=FILE'.")
-        return np.array(double(as_tensors(value)[0].to_numpy()))
+        return as_tensors(value)[0]
     if name not in PENALTIES:
         check_flag(name, value)
         return bool(value)
@@ -133,13 +136,11 @@ def _check(mode: int, named: dict[str, Any], tensor: Tensor, rank: int) -> None:
         )
     if "smooth" in named and size < 3:
         raise ValueError(f"Mode {mode} has size {size}, but 'smooth' needs 3 positions or more.")
-    if "fixed" in named:
-        _check_fixed(mode, named["fixed"], (size, rank), tensor)
 
 
-def _check_fixed(mode: int, factor: Array, shape: tuple[int, int], tensor: Tensor) -> None:
-    subject = f"The fixed factor of mode {mode}"
-    if factor.shape != shape:
+def _fixed_factor(mode: int, given: Tensor, tensor: Tensor, rank: int) -> Array:
+    subject, factor = f"The fixed factor of mode {mode}", np.array(double(given.to_numpy()))
+    if factor.shape != (shape := (tensor.shape[mode], rank)):
         raise ValueError(
             f"{subject} has shape {factor.shape}; give {shape}, the size and the rank."
         )
@@ -147,3 +148,6 @@ def _check_fixed(mode: int, factor: Array, shape: tuple[int, int], tensor: Tenso
         raise ValueError(f"{subject} holds NaN, infinity or a column of zeros; replace those.")
     if factor.dtype.kind == "c" and tensor.dtype.kind != "c":
         raise ValueError(f"{subject} is complex but X is real; make X complex too.")
+    others = [dim for at, dim in enumerate(tensor.labels.dims or ()) if at != mode]
+    check_coordinates(f"{subject} and X", given.labels, tensor.labels, others)
+    return factor

@@ -71,3 +71,12 @@ def test_a_constant_slice_is_not_magnified(stacked):
 def test_bad_modes(options, kind, stacked):
     with pytest.raises(kind):
         mm.cp(stacked, 1, **options)
+
+
+@pytest.mark.parametrize("method", ["cp", "tucker"])
+def test_a_centred_mode_cannot_be_nonnegative(method, rng, planted):
+    X, _ = planted(rng, (8, 7, 6), 1, "positive")
+    with pytest.warns(mm.DegeneracyWarning, match="Centring across mode 0"):
+        mm.decompose(X, method, 1, center=0, nonnegative=True)
+    m = mm.cp(X, 1, center=0, constraints="1: nonnegative; 2: nonnegative")
+    assert m.report.relative_error < 1e-6

@@ -116,3 +116,22 @@ def test_wrong_arguments_are_named(planted, labelled):
     square = labelled[:5, :5]
     with pytest.raises(ValueError, match="transpose"):
         mm.outliers(mm.cp(square, 1), square.transpose("level", "site", "time"))
+
+
+def test_an_undetermined_sample_has_no_scores_and_no_leverage(planted):
+    X = planted(3)
+    X[4].flat[2:] = np.nan
+    m = mm.cp(X, 3)
+    assert np.isnan(m.factor(0)).any("component").values.tolist() == [i == 4 for i in range(12)]
+    basis = np.linalg.qr(np.delete(m.factors[0], 4, axis=0)).Q
+    expected = np.insert((basis**2).sum(axis=1), 4, np.nan)
+    np.testing.assert_allclose(mm.outliers(m, X).leverage, expected)
+
+
+def test_residuals_leave_out_cells_that_the_model_does_not_know(planted, backend):
+    X = planted(2)
+    X[:, :4, :4] = np.nan
+    m = mm.cp(X, 2)
+    expected = np.nanmean((X - m.to_dense()) ** 2, axis=(1, 2)) ** 0.5
+    found = mm.outliers(m, np.nan_to_num(X), backend=backend)
+    np.testing.assert_allclose(found.residual, expected)

@@ -133,3 +133,21 @@ def test_the_report_command(planted, tmp_path, monkeypatch):
     texts = Page(tmp_path / "m.html").texts
     assert {"Errors by slice", "Too few cells were observed to determine mode 0 3."} <= set(texts)
     assert "--overwrite" in CliRunner().invoke(main, "report m.npz -o m.html").stderr
+
+
+def test_nearest_leaves_text_labels_exact(model):
+    found = model.sel(site="d", level=590, method="nearest")
+    np.testing.assert_allclose(found, model.to_dense()[3, 4])
+
+
+def test_the_leverage_axis_ends_near_one(labelled):
+    (axes,) = mm.outliers(mm.cp(labelled, 2), labelled).plot().axes
+    assert axes.get_xlim()[1] <= 1.12
+
+
+def test_the_page_tells_how_the_data_was_fitted(labelled, tmp_path):
+    m = mm.cp(labelled.values, 2, center=0, scale=1, constraints="2: smooth=0.01")
+    mm.write_report(m, tmp_path / "page.html", labelled, samples="time")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "time: smooth=0.01" in page
+    assert "centred and scaled" in page
