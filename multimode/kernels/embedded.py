@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from multimode.backends import Axes, Backend, Kernel, Transform
+from multimode.kernels.moments import check_finite
 from multimode.support.types import Array, Block, Ranges, Shape
 
 
@@ -51,7 +52,7 @@ class ColumnSpread(OverSamples):
         self.name = name
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Spread:
-        rows = finite_rows(ops, block, self.name)
+        rows = _finite_rows(ops, ranges, block, self.name)
         low, high = rows.min(axis=0), rows.max(axis=0)
         width = np.where(high > low, high - low, 1)
         unit = (rows - low) / width  # so that no square overflows
@@ -70,7 +71,7 @@ class Embed(OverSamples, Transform):
         self.new_axes = {-1: prod(shape[1:]), -2: 2}
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Block:
-        rows = finite_rows(ops, block, "X")
+        rows = _finite_rows(ops, ranges, block, "X")
         rows = rows if self.bounds is None else np.clip(rows, *self.bounds)
         angles = ((rows - self.center) * self.theta).T
         features = np.empty((len(angles), 2, len(rows)), rows.dtype)
@@ -114,7 +115,7 @@ class Distinct(OverSamples):
             return Distinct.Values(self | other)
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> "Distinct.Values":
-        values = np.unique(finite_rows(ops, block, "y"))
+        values = np.unique(_finite_rows(ops, ranges, block, "y"))
         if (values % 1).any():
             raise ValueError("Unknown label type: y is continuous. Use TTRegressor for it.")
         return Distinct.Values(values.tolist())
@@ -150,22 +151,26 @@ class Winner(OverSamples, Transform):
 
 
 class Columns(OverSamples, Transform):
-    """Samples with `ndim` modes, each rearranged in `shape`."""
+    """Samples with `ndim` modes, each rearranged in `shape` and divided by `units`."""
 
-    def __init__(self, ndim: int, shape: Shape) -> None:
+    def __init__(self, ndim: int, shape: Shape, units: Array | None = None) -> None:
         super().__init__(ndim)
+        self.units = units
         self.new_axes = {-1 - mode: size for mode, size in enumerate(shape)}
 
     def __call__(self, ops: Backend, ranges: Ranges, block: Block) -> Block:
-        return ops.reshape(block, (block.shape[0], *self.new_axes.values()))
+        block = ops.reshape(block, (block.shape[0], *self.new_axes.values()))
+        return block if self.units is None else block / ops.like(self.units, block)
+
+    def workspace(self, extents: Shape) -> int:
+        return prod(extents)
 
     def output(self, n_axes: int) -> Axes:
         return 0, *self.new_axes
 
 
-def finite_rows(ops: Backend, block: Block, name: str) -> Array:
+def _finite_rows(ops: Backend, ranges: Ranges, block: Block, name: str) -> Array:
     """`block` as a NumPy matrix with a row for each sample."""
     rows = ops.to_numpy(block).reshape(block.shape[0], -1)
-    if not np.isfinite(rows).all():
-        raise ValueError(f"{name} contains NaN or infinity; drop or fill in those samples.")
+    check_finite(name, rows, range(ranges[0].start, ranges[0].stop))
     return rows

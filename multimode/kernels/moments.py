@@ -155,7 +155,7 @@ def check_finite(name: str, matrix: Array, samples: Any) -> None:
         kind = "NaN (a missing value)" if np.isnan(matrix[row, column]) else "infinity"
         raise ValueError(
             f"{name} contains {kind} in sample {samples[row]}, counting from 0. "
-            "Regression needs finite values: drop such samples, or impute them."
+            "Values must be finite: drop such samples, or impute them."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from multimode.backends import BackendLike, Tensor, as_tensors
 from multimode.kernels.embedded import ColumnSpread, Embed, Expand
 from multimode.sources import as_source
-from multimode.support.memory import check_fits
+from multimode.support.memory import TooLargeError, check_fits
 from multimode.support.types import Block
 
 WIDEST_SPAN = pi / 2
@@ -17,6 +17,8 @@ WIDEST_SPAN = pi / 2
 
 MARGIN = 0.25
 """The share of its training range by which a feature may exceed it before it is clipped."""
+
+FACTOR_IT = "Ask for factored=True instead."
 
 
 def embed(
@@ -49,12 +51,18 @@ def embed(
     if x.ndim == 1:
         x = x.local(x.to_numpy()[None]).replace(backend=x.backend)
     result = x.map(Embed(x.shape, float(theta)))
-    if not factored:
-        held = x.shape[0] if x.resident else 1  # a lazy result holds a few points at a time
-        check_fits((held, *[2] * x.shape[1]), x.dtype, "Ask for factored=True instead.")
-        result = result.map(Expand(x.shape[1]))
-    embedded = x.backend.collect(result)
+    try:
+        embedded = x.backend.collect(result if factored else _expanded(result))
+    except TooLargeError:
+        if not factored:
+            check_fits((x.shape[0], *[2] * x.shape[1]), x.dtype, FACTOR_IT)
+        raise
     return embedded[0] if source.ndim == 1 else embedded
+
+
+def _expanded(pairs: Tensor) -> Tensor:
+    check_fits((2,) * pairs.shape[1], pairs.dtype, FACTOR_IT)  # even a lazy result holds a point
+    return pairs.map(Expand(pairs.shape[1]))
 
 
 def fitted_embedding(x: Tensor, span: float | None) -> tuple[Embed, float]:

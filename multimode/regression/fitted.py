@@ -16,6 +16,7 @@ class FittedMixin:
 
     _fit: Fit
     _x_shape: Shape
+    _x_dims: tuple[str, ...] | None
     _y_shape: Shape
     _dtype: np.dtype[Any]
     _moments: GroupedMoments | None  # what partial_fit adds to

@@ -45,6 +45,11 @@ def as_samples(data: Any, name: str) -> Source:
     return source
 
 
+def require_target(y: Any) -> None:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
 def gather(x: Source, y: Source, weights: Any, backend: BackendLike, progress: bool | None) -> Data:
     """The operands of a fit, whose lengths must agree."""
     n, sources = x.shape[0], [x, y]
@@ -83,10 +88,23 @@ def name_carrier(data: Any, source: Source) -> Any:
 
 
 def for_splitter(data: Any, source: Source) -> Any:
-    """`data` if a splitter can look at it for free, or else a stand-in of the same length."""
+    """`data` for a splitter, which reads it only if it needs more than the length."""
     if _is_plain(data):
         return data
-    return source.array if isinstance(source, ArraySource) else np.empty((source.shape[0], 0))
+    return source.array if isinstance(source, ArraySource) else _OnDemand(source)
+
+
+class _OnDemand:
+    """A source as scikit-learn's idea of an array: without `__getitem__` it would be read."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.shape = source, source.shape
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(as_tensors(self.source)[0].to_numpy(), dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[key]
 
 
 def _is_plain(data: Any) -> bool:

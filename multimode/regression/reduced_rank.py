@@ -3,31 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import prod
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import (
-    BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
     MultiOutputMixin,
     RegressorMixin,
     TransformerMixin,
 )
-from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from multimode.backends import BackendLike, as_tensors
 from multimode.backends.views import working_dtype
 from multimode.kernels.moments import GroupedMoments
 from multimode.regression import inputs, settings
+from multimode.regression.estimator import Estimator, r_squared
 from multimode.regression.fitting import fit_moments, fit_tensors, read_moments
 from multimode.regression.folds import Consecutive
 from multimode.regression.predictor import Predictor
 from multimode.regression.saving import SavingMixin
 from multimode.sources import ArraySource, Source
 from multimode.support.checks import check_count
-from multimode.support.types import Shape
+from multimode.support.types import Array, Shape
 from multimode.support.warnings import warn
 
 
@@ -37,7 +35,7 @@ class ReducedRankRegression(
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
+    Estimator,
 ):
     """Linear regression of many outputs through a few latent scores.
 
@@ -116,10 +114,12 @@ class ReducedRankRegression(
             batches = settings.batches(self.cv, x.shape[0], *shown, groups)
         form = settings.form(x.shape, self.fit_intercept, self.weighting)
         self._fit, moments = fit_tensors(data.x, data.y, data.weights, batches, form, search)
-        self._moments = (
-            moments if settings.is_count(self.cv) or not search.cross_validates else None
-        )
-        self._describe(data, inputs.column_names(y, targets), x.shape[0])
+        self._moments, self._n_folds, self.n_samples_seen_ = moments, 1, x.shape[0]
+        if search.cross_validates and settings.is_count(self.cv):
+            self._n_folds = settings.fold_count(self.cv)
+        elif search.cross_validates:
+            self._moments = None
+        self._describe(data, inputs.column_names(y, targets))
         if search.cross_validates and np.isnan(self.cv_errors_).all():
             message = "No split of cv has weight on both sides, so nothing was cross-validated."
             warn(message, UserWarning)
@@ -139,15 +139,18 @@ class ReducedRankRegression(
                 "data, or fitted with other folds. Give every batch to partial_fit of a new one."
             )
         x, targets = self._sources(X, y, reset=first)
-        if not first and targets.shape[1:] != self._y_shape:
-            raise ValueError(f"y has samples of shape {targets.shape[1:]}, not {self._y_shape}.")
+        names = inputs.column_names(y, targets)
+        if not first:
+            self._check_targets(targets.shape[1:], names)
         data = inputs.gather(x, targets, sample_weight, self.backend, self.progress)
         folds = Consecutive(x.shape[0], n_folds, first=seen)
         moments = earlier + read_moments(data.x, data.y, data.weights, folds)
         form = settings.form(x.shape, self.fit_intercept, self.weighting)
         self._fit, self._moments = fit_moments(moments, [(moments, folds)], form, search), moments
-        names = inputs.column_names(y, targets) if first else self.target_names_
-        self._describe(data, names, seen + x.shape[0])
+        self._n_folds, self.n_samples_seen_ = n_folds, seen + x.shape[0]
+        if first:
+            self._describe(data, names)
+        self._dtype = np.promote_types(self._dtype, data.dtype)
         return self
 
     def predict(self, X: Any, rank: int | None = None) -> Any:
@@ -161,10 +164,7 @@ class ReducedRankRegression(
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs. The predictions and y are held in memory."""
-        predicted, targets = inputs.as_samples(self.predict(X), "y"), inputs.as_samples(y, "y")
-        data = inputs.gather(predicted, targets, sample_weight, self.backend, self.progress)
-        flat = (side.to_numpy().reshape(side.shape[0], -1) for side in (data.y, data.x))
-        return float(r2_score(*flat, sample_weight=data.weights and data.weights.to_numpy()))
+        return r_squared(self, X, y, sample_weight)
 
     def _predictor(self, rank: int | None) -> Predictor:
         check_is_fitted(self)
@@ -180,34 +180,26 @@ class ReducedRankRegression(
         return result.to_numpy() if isinstance(source, ArraySource) else x.backend.collect(result)
 
     def _sources(self, X: Any, y: Any, reset: bool) -> tuple[Source, Source]:
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        inputs.require_target(y)
         if reset and hasattr(self, "_fit"):
             del self._fit  # or a failure would leave it with the new names
         return self._features(X, reset), inputs.as_samples(y, "y")
 
-    def _features(self, X: Any, reset: bool) -> Source:
-        source = inputs.as_samples(X, "X")
-        carrier, shape = inputs.name_carrier(X, source), source.shape[1:]
-        validate_data(self, carrier, reset=reset, skip_check_array=True, ensure_2d=False)
-        if not reset and prod(shape) != self.n_features_in_:
-            raise ValueError(
-                f"X has {prod(shape)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        if not reset and shape != self._x_shape and min(len(shape), len(self._x_shape)) > 1:
-            raise ValueError(f"X has samples of shape {shape}, but was fitted on {self._x_shape}.")
-        return source
+    def _describe(self, data: inputs.Data, target_names: Array | None) -> None:
+        self._y_shape, self._dtype, self.target_names_ = data.y.shape[1:], data.dtype, target_names
 
-    def _describe(self, data: inputs.Data, target_names: Any, n_samples: int) -> None:
-        self._x_shape, self._y_shape, self._dtype = data.x.shape[1:], data.y.shape[1:], data.dtype
-        validated = settings.search(self.rank, self.alpha, self.cv).cross_validates
-        self._n_folds = self.cv if validated and settings.is_count(self.cv) else 1
-        self.n_features_in_, self.n_samples_seen_ = prod(self._x_shape), n_samples
-        self.target_names_ = target_names
+    def _check_targets(self, shape: Shape, names: Array | None) -> None:
+        if shape != self._y_shape:
+            raise ValueError(f"y has samples of shape {shape}, not {self._y_shape}.")
+        known = self.target_names_
+        if names is not None and known is not None and list(names) != list(known):
+            at = int((names != known).argmax())
+            raise ValueError(
+                f"Column {at} of y is {names[at]!r}, but was {known[at]!r} in earlier batches: "
+                "give the same columns in the same order."
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

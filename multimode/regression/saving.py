@@ -37,6 +37,7 @@ class SavingMixin(FittedMixin):
             "fit": {**vars(fit), "predictor": vars(fit.predictor), "path": dict(fit.path)},
             "names": {key: value.astype(str) for key, value in names.items() if value is not None},
             "shapes": (self._x_shape, self._y_shape),
+            "x_dims": self._x_dims,
             "single": self._dtype == np.float32,
             "n_samples": self.n_samples_seen_,
         }
@@ -49,6 +50,7 @@ class SavingMixin(FittedMixin):
         parts = {"predictor": Predictor(**fit["predictor"]), "path": RankPath(**fit["path"])}
         model._fit, model._moments, model.target_names_ = Fit(**{**fit, **parts}), None, None
         model._x_shape, model._y_shape = content["shapes"]
+        model._x_dims = content.get("x_dims")  # older files lack it
         model._dtype = np.dtype(np.float32 if content["single"] else np.float64)
         model.n_features_in_, model.n_samples_seen_ = prod(model._x_shape), content["n_samples"]
         for name in content["names"].keys() & _NAMES:

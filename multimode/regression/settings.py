@@ -53,6 +53,10 @@ def fold_count(cv: Any) -> int:
 
 def batches(cv: Any, n_samples: int, x: Any, y: Any, groups: Any) -> Iterable[Folds]:
     """The splits of `cv`, in one batch for each read. A splitter is shown `x`, `y` and `groups`."""
+    if isinstance(cv, str):
+        raise TypeError(
+            f"cv={cv!r}: give a count or a splitter. A saved model keeps only its splitter's name."
+        )
     if not is_count(cv):
         return refine(check_cv(cv).split(x, y, groups), n_samples)
     if groups is not None:

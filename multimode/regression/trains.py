@@ -8,16 +8,18 @@ from math import prod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_or_1d
 
 from multimode.backends import BackendLike, Tensor, as_tensors
-from multimode.kernels.embedded import Columns, ColumnSpread, Distinct, Signs, Winner
+from multimode.kernels.embedded import Columns, ColumnSpread, Distinct, Embed, Signs, Winner
 from multimode.kernels.train_weights import Extend
 from multimode.models import TensorTrain
 from multimode.regression import inputs
 from multimode.regression.embedding import fitted_embedding
+from multimode.regression.estimator import Estimator, r_squared
 from multimode.regression.train_sweeps import Trains
 from multimode.solvers.driver import iterate
 from multimode.sources import ArraySource, Source
@@ -27,8 +29,10 @@ from multimode.support.checks import check_count, check_nonnegative
 from multimode.support.types import Array, Shape
 from multimode.support.warnings import ConvergenceWarning, warn
 
+_LAZY_LIBRARIES = ("dask", "zarr", "h5py", "torch", "jax", "jaxlib", "cupy")
 
-class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
+
+class _TrainEstimator(Estimator):
     def __init__(
         self,
         rank: int = 8,
@@ -63,18 +67,18 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
             check_nonnegative("alpha", self.alpha)
         if self.span is not None and not check_nonnegative("span", self.span):
             raise ValueError("span=0: give a positive angle, or None to have it chosen.")
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        inputs.require_target(y)
         return self._features(X, reset=True)
 
-    def _fit(self, x: Tensor, targets: Tensor, intercept: Array, hinge: bool) -> None:
+    def _fit(self, x: Tensor, targets: Tensor, intercept: Array, units: Array, hinge: bool) -> None:
+        """Fit to `targets`, which like `intercept` are the outputs divided by their `units`."""
         # The systems are too small to gain from BLAS's threads, which would spin against ours.
         with closing(x.monitor), serial_blas:
-            (self._embedding, variance), self._x_shape = fitted_embedding(x, self.span), x.shape[1:]
+            embedding, variance = fitted_embedding(x, self.span)
             # Narrow angles make the non-linear terms faint, and so their weights large.
             self.alpha_ = 0.1 * min(variance, 1) ** 3 if self.alpha is None else float(self.alpha)
             start = Trains(
-                x.map(self._embedding),
+                x.map(embedding),
                 targets,
                 intercept,
                 rank=int(self.rank),
@@ -84,10 +88,15 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
             )
             fitted = iterate(x, Trains.sweep, start, max_iter=self.max_iter, tol=self.tol)
         outcome = x.monitor.outcome
-        self.center_, self.theta_ = self._embedding.center, self._embedding.theta
-        self.intercept_, self.n_iter_ = fitted.intercept, len(outcome.history)
-        self.n_features_in_ = prod(self._x_shape)
-        self.trains_ = [TensorTrain(list(own)) for own in zip(*fitted.cores(), strict=True)]
+        self.center_, self.theta_, self._bounds = (
+            embedding.center,
+            embedding.theta,
+            embedding.bounds,
+        )
+        self.intercept_, self.n_iter_ = fitted.intercept * units, len(outcome.history)
+        *cores, last = fitted.cores()
+        cores.append(last * units[:, None, None, None])
+        self.trains_ = [TensorTrain(list(own)) for own in zip(*cores, strict=True)]
         if outcome.stop_reason == "max_iter":
             warn(
                 f"{type(self).__name__} was still improving after max_iter={self.max_iter} "
@@ -101,24 +110,9 @@ class _TrainEstimator(BaseEstimator):  # type: ignore[misc]
         (x,) = as_tensors(source, backend=self.backend, dtype=np.float64, progress=self.progress)
         stacks = zip(*(train.cores for train in self.trains_), strict=True)
         through = Extend(list(enumerate(map(np.stack, stacks))), self.intercept_[:, None])
-        scores = x.map(self._embedding).map(through, x.local(np.ones((1, 1, 1))))
+        embedding = Embed(x.shape, self.theta_, self.center_, self._bounds)
+        scores = x.map(embedding).map(through, x.local(np.ones((1, 1, 1))))
         return scores.map(Columns(3, shape))
-
-    def _features(self, X: Any, reset: bool) -> Source:
-        source = inputs.as_samples(X, "X")
-        carrier, shape = inputs.name_carrier(X, source), source.shape[1:]
-        validate_data(self, carrier, reset=reset, skip_check_array=True, ensure_2d=False)
-        if not reset and shape != self._x_shape:
-            raise ValueError(
-                f"X has {prod(shape)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input, in samples of shape {self._x_shape}."
-            )
-        return source
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.sparse = True
-        return tags
 
 
 class TTRegressor(MultiOutputMixin, RegressorMixin, _TrainEstimator):  # type: ignore[misc]
@@ -158,14 +152,21 @@ class TTRegressor(MultiOutputMixin, RegressorMixin, _TrainEstimator):  # type: i
         """Fit to X of shape (samples, ...) and y of shape (samples, ...)."""
         source = self._begin(X, y)
         data = inputs.gather(source, inputs.as_samples(y, "y"), None, self.backend, self.progress)
-        self._y_shape, means = data.y.shape[1:], data.y.reduce(ColumnSpread(data.y.ndim, "y")).mean
-        self._fit(data.x, data.y.map(Columns(data.y.ndim, means.shape)), means, hinge=False)
+        self._y_shape, spread = data.y.shape[1:], data.y.reduce(ColumnSpread(data.y.ndim, "y"))
+        # The minimum scales with each output, but the largest alone would decide when to stop.
+        units = np.where(spread.deviation > 0, spread.deviation, 1)
+        targets = data.y.map(Columns(data.y.ndim, units.shape, units))
+        self._fit(data.x, targets, spread.mean / units, units, hinge=False)
         return self
 
     def predict(self, X: Any) -> Any:
         """Predictions in y's shape; lazy for a Dask array."""
         check_is_fitted(self)
         return _delivered(self._scores(X, self._y_shape))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the outputs. The predictions and y are held in memory."""
+        return r_squared(self, X, y, sample_weight)
 
 
 class TTClassifier(ClassifierMixin, _TrainEstimator):  # type: ignore[misc]
@@ -192,7 +193,8 @@ class TTClassifier(ClassifierMixin, _TrainEstimator):  # type: ignore[misc]
             raise ValueError("y has only one class; give samples of two or more.")
         self.classes_ = codes.astype(labels.dtype) if names is None else names
         codes = codes[1:] if len(codes) == 2 else codes
-        self._fit(data.x, data.y.map(Signs(data.y.ndim, codes)), np.zeros(len(codes)), hinge=True)
+        signs = data.y.map(Signs(data.y.ndim, codes))
+        self._fit(data.x, signs, np.zeros(len(codes)), np.ones(len(codes)), hinge=True)
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -207,18 +209,21 @@ class TTClassifier(ClassifierMixin, _TrainEstimator):  # type: ignore[misc]
         scores = self._scores(X, (len(self.trains_),))
         return np.asarray(self.classes_[scores.map(Winner()).to_numpy().astype(int)])
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples that are classified correctly."""
+        y, sample_weight = (
+            as_tensors(one, dtype=np.float64)[0].to_numpy() if _is_lazy(one) else one
+            for one in (y, sample_weight)
+        )
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
 
 def _is_lazy(labels: Any) -> bool:
+    """Whether `labels` are numbers that a backend should read, rather than NumPy."""
+    if getattr(getattr(labels, "dtype", None), "kind", "f") not in "biuf":
+        return False
     stored = isinstance(labels, str | os.PathLike | Source | np.memmap | np.ma.MaskedArray)
-    return stored or library_of(labels) in (
-        "dask",
-        "zarr",
-        "h5py",
-        "torch",
-        "jax",
-        "jaxlib",
-        "cupy",
-    )
+    return stored or library_of(labels) in _LAZY_LIBRARIES
 
 
 def _delivered(result: Tensor) -> Any:

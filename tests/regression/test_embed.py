@@ -39,3 +39,11 @@ def test_an_embedding_that_cannot_fit_is_refused(backend):
 def test_bad_input(points, theta, message):
     with pytest.raises(ValueError, match=message):
         mm.embed(points, theta)
+
+
+def test_a_vast_embedding_of_an_array_stays_lazy_on_dask():
+    points = np.random.default_rng(0).random((200_000, 20))
+    lazy = mm.embed(points, backend="dask")
+    assert lazy.shape == (200_000, *[2] * 20)
+    with pytest.raises(ValueError, match="factored=True"):
+        mm.embed(points)
