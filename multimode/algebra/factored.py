@@ -63,7 +63,10 @@ def times_matrices(model: Model, matrices: Mapping[int, Array], gone: Collection
 
 
 def chain_inner(left: CP | TensorTrain, right: CP | TensorTrain) -> tuple[Any, int]:
-    """The inner product, mode after mode, as a number and an exponent of 2."""
+    """The inner product, mode after mode, as a number and an exponent of 2.
+
+    The number is a sum whose largest term is about 1.
+    """
     if isinstance(left, TensorTrain) and isinstance(right, CP):
         value, exponent = chain_inner(right, left)
         return value.conjugate(), exponent

@@ -16,8 +16,15 @@ from multimode.kernels.products import Conjugate, Inner, InnerWith, InnerWithIts
 from multimode.models import CP, Model, TensorTrain, Tucker
 from multimode.models.cores import ldexp, left_orthogonal
 from multimode.models.train import check_alike
+from multimode.solvers.linalg import double
 from multimode.support.checks import check_count
 from multimode.support.types import Block
+
+CANCELLED = 1e-4
+"""A sum of squares under this share of its largest term has lost too many digits."""
+
+MOST_CORE_ENTRIES = 2**26
+"""The largest train that a CP model is turned into, to recover those digits."""
 
 
 def norm(tensor: Any, *, backend: BackendLike = "auto") -> float:
@@ -31,7 +38,10 @@ def norm(tensor: Any, *, backend: BackendLike = "auto") -> float:
         cores, exponent = left_orthogonal(tensor.cores)
         return float(ldexp(np.linalg.norm(cores[-1]), exponent))
     squares, exponent = chain_inner(tensor, tensor)
-    return float(ldexp(np.sqrt(np.maximum(squares.real, 0) * 2 ** (exponent % 2)), exponent // 2))
+    if squares.real < CANCELLED and tensor.ndim * tensor.rank**3 <= MOST_CORE_ENTRIES:
+        small: list[Any] = [np.linalg.qr(double(factor), "r") for factor in tensor.factors]
+        return norm(CP(tensor.weights, small).to_tt())
+    return float(ldexp(np.sqrt(max(squares.real, 0) * 2 ** (exponent % 2)), exponent // 2))
 
 
 def inner(

@@ -18,6 +18,7 @@ from multimode.algebra.operands import (
     mode_index,
     shrinks,
     widened,
+    without,
 )
 from multimode.backends import BackendLike, Tensor
 from multimode.backends.tensor import SMALL
@@ -47,10 +48,10 @@ def mode_dot(
         Whether to use the conjugate transpose of a matrix.
     """
     matrix = as_small(matrix_or_vector)
-    if transpose and matrix.ndim == 2:
-        matrix = matrix.conj().T
     operand = _operand(tensor, backend)
-    return _multiplied(operand, [(mode_index(operand, mode), matrix)])
+    return _multiplied(
+        operand, [(mode_index(operand, mode), matrix)], transpose and matrix.ndim == 2
+    )
 
 
 def multi_mode_dot(
@@ -79,18 +80,11 @@ def multi_mode_dot(
     modes = range(len(members)) if modes is None else as_list("modes", modes)
     if len(modes) != len(members):
         raise ValueError(f"modes={modes!r}: give one for each of the {len(members)} matrices.")
-    if skip is not None and skip not in range(-len(members), len(members)):
-        raise ValueError(f"skip={skip!r}: give the place of one of the {len(members)} matrices.")
     operand = _operand(tensor, backend)
     indices = [mode_index(operand, mode) for mode in modes]
-    places = sorted(range(len(members)), key=indices.__getitem__)
-    if skip is not None:
-        del places[skip]
-    matrices = [as_small(members[place]) for place in places]
-    if transpose:
-        matrices = [matrix.conj().T for matrix in matrices]
-    pairs = [(indices[place], matrix) for place, matrix in zip(places, matrices, strict=True)]
-    return _multiplied(operand, pairs)
+    places = without(sorted(range(len(members)), key=indices.__getitem__), "skip", skip)
+    pairs = [(indices[place], as_small(members[place])) for place in places]
+    return _multiplied(operand, pairs, transpose)
 
 
 def mttkrp(
@@ -178,17 +172,21 @@ def _operand(tensor: Any, backend: BackendLike) -> Operand | Model:
     return tensor if isinstance(tensor, Model) else as_operands([tensor], backend)[0]
 
 
-def _multiplied(operand: Operand | Model, pairs: list[tuple[int, Array]]) -> Any:
+def _multiplied(
+    operand: Operand | Model, pairs: list[tuple[int, Array]], transpose: bool = False
+) -> Any:
     """`operand` times a matrix or vector along each of these modes; a mode may come again."""
     shape = operand.shape
     matrices: dict[int, Array] = {}
     sizes: list[Any] = list(shape)  # None for a mode that is gone
-    for mode, matrix in pairs:
+    for mode, given in pairs:
+        matrix = given.conj().T if transpose else given
         if sizes[mode] is None:
             raise ValueError(f"modes has {mode} again after a vector has removed that mode.")
         if matrix.ndim not in (1, 2) or matrix.shape[-1] != sizes[mode]:
-            wanted = f"a matrix with {sizes[mode]} columns, or a vector of that length"
-            raise _mismatch(shape, matrix, mode, wanted)
+            side = "rows" if transpose else "columns"
+            wanted = f"a matrix with {sizes[mode]} {side}, or a vector of that length"
+            raise _mismatch(shape, given, mode, wanted)
         sizes[mode] = len(matrix) if matrix.ndim == 2 else None
         rows = matrix if matrix.ndim == 2 else matrix[None]
         matrices[mode] = rows @ matrices[mode] if mode in matrices else rows

@@ -6,6 +6,7 @@ than the product. Everything else becomes a `Tensor` of its backend.
 
 from collections.abc import Iterable, Sequence
 from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,20 @@ def as_list(name: str, items: Any) -> list[Any]:
     if isinstance(items, str) or not hasattr(items, "__iter__"):
         raise TypeError(f"{name}={items!r}: give a list.")
     return list(items)
+
+
+def without(members: list[Any], name: str, place: int | None) -> list[Any]:
+    """`members` less the one at `place`, which is the argument called `name`."""
+    if place is None:
+        return members
+    if not isinstance(place, Integral):
+        raise TypeError(
+            f"{name} is of type {type(place).__name__}; give the place of a matrix to leave out. "
+            "The matrices themselves go in one list."
+        )
+    if not -len(members) <= place < len(members):
+        raise ValueError(f"{name}={place}: give the place of one of the {len(members)} matrices.")
+    return [member for at, member in enumerate(members) if at != place % len(members)]
 
 
 def mode_index(tensor: Any, mode: Mode) -> int:

@@ -1,11 +1,12 @@
 """The outer, Kronecker and Khatri-Rao products."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from multimode.algebra.operands import as_list, as_operands, as_small, evaluate
+from multimode.algebra.operands import as_list, as_operands, as_small, evaluate, without
 from multimode.backends import BackendLike
+from multimode.backends.planner import BudgetError
 from multimode.kernels.products import Outer
 from multimode.support.types import Block
 
@@ -44,7 +45,8 @@ def kronecker(
     array of shape (∏ Iₙ, ∏ Jₙ)
     """
     members = _members("matrices", matrices, skip_matrix)
-    operands = as_operands(members[::-1] if reverse else members, backend)
+    members = members[::-1] if reverse else members
+    operands = as_operands(members, backend)
     ndim = max([operand.ndim for operand in operands])
     terms: list[list[int]] = [[] for _ in operands]
     shape, inner_axes, axis = [1] * ndim, [], 0
@@ -58,7 +60,12 @@ def kronecker(
                 axis += 1
     product = Outer([tuple(term) for term in terms], tuple(inner_axes))
     alternative = 'Apply the factors with mm.multi_mode_dot, or keep it lazy with backend="dask".'
-    return evaluate(product, operands, tuple(shape), alternative)
+    try:
+        return evaluate(product, operands, tuple(shape), alternative)
+    except BudgetError:
+        if len(members) < 3:
+            raise
+    return kronecker(_halves(kronecker, members, backend), backend=backend)
 
 
 def khatri_rao(
@@ -87,29 +94,38 @@ def khatri_rao(
     array of shape (∏ Iₙ, R)
     """
     members = _members("matrices", matrices, skip_matrix)
-    count, operands = len(members), as_operands(members, backend)
+    count, operands, scaled = len(members), as_operands(members, backend), list(members)
     sizes, rank = _rows_and_columns([operand.shape for operand in operands])
     terms = [(axis, count)[: operand.ndim] for axis, operand in enumerate(operands)]
     if weights is not None:  # last, so that they scale one matrix and not the product
-        members.append(_scales("weights", weights, (rank,), "column", operands))
+        scaled.append(_scales("weights", weights, (rank,), "column", operands))
         terms.append((count,))
     if mask is not None:
-        members.insert(0, _scales("mask", mask, sizes, "row", operands))
+        scaled.insert(0, _scales("mask", mask, sizes, "row", operands))
         terms.insert(0, tuple(range(count)))
-    if len(members) > count:
-        operands = as_operands(members, backend)
+    if len(scaled) > count:
+        operands = as_operands(scaled, backend)
     alternative = 'Multiply by it with mm.mttkrp, or keep it lazy with backend="dask".'
-    return evaluate(
-        Outer(terms, tuple(range(1, count))), operands, (prod(sizes), rank), alternative
-    )
+    product = Outer(terms, tuple(range(1, count)))
+    try:
+        return evaluate(product, operands, (prod(sizes), rank), alternative)
+    except BudgetError:
+        if count < 3:
+            raise
+    return khatri_rao(_halves(khatri_rao, members, backend), weights, mask=mask, backend=backend)
+
+
+def _halves(product: Callable[..., Block], members: list[Any], backend: BackendLike) -> list[Block]:
+    """The product of each half of `members`.
+
+    A block of a product spans all its matrices but the first, so two halves allow smaller blocks.
+    """
+    middle = (len(members) + 1) // 2
+    return [product(half, backend=backend) for half in (members[:middle], members[middle:])]
 
 
 def _members(name: str, items: Any, skip: int | None = None) -> list[Any]:
-    members = as_list(name, items)
-    if skip is not None:
-        if skip not in range(-len(members), len(members)):
-            raise ValueError(f"skip_matrix={skip!r}: give the place of one of the {len(members)}.")
-        del members[skip]
+    members = without(as_list(name, items), "skip_matrix", skip)
     if not members:
         raise ValueError(f"{name} leaves nothing to multiply; give at least one array.")
     return members

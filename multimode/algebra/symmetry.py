@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from math import isfinite
 from typing import Any
 
 from multimode.algebra.inner_products import dense_norm
@@ -86,6 +87,8 @@ def _has_symmetry(
     if len({tensor.shape[mode] for mode in chosen}) > 1:
         return False
     allowed = tol * dense_norm(tensor)
+    if not isfinite(allowed):  # any change would be within an infinite allowance
+        return False
     changes = (SwapSum(tensor.ndim, [pair], -sign, 1.0) for pair in pairwise(chosen))
     return all(dense_norm(_swapped(tensor, change)) <= allowed for change in changes)
 

@@ -34,7 +34,8 @@ class TensorTrain(Model):
     """The tensor X[i₀, i₁, …] = cores[0][:, i₀, :] @ cores[1][:, i₁, :] @ ⋯ .
 
     Trains and numbers add, subtract and multiply entry by entry, with the usual operators. Ranks
-    add up in a sum and multiply in a product; `round` lowers them again.
+    add up in a sum and multiply in a product; `round` lowers them again. With a NumPy array
+    the result is an array.
 
     Attributes
     ----------
@@ -137,44 +138,47 @@ class TensorTrain(Model):
         rest = TensorTrain(rest).to_dense() if len(gone) < self.ndim else rest
         return rest[tuple(index for index in within if not isinstance(index, Integral))]
 
-    def __add__(self, other: TensorTrain | complex) -> TensorTrain:
-        if isinstance(other, Complex):
-            ones = [np.ones((1, size, 1), self.dtype) for size in self.shape]
-            return self + TensorTrain(ones) * other if other else self._with(self._plain_cores())
-        if not isinstance(other, TensorTrain):
-            return NotImplemented
-        return self._with(added(*self._paired(other)), other)
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, TensorTrain):
+            return self._with(added(*self._paired(other)), other)
+        if (number := _number(other)) is None:
+            return self.to_dense() + other if isinstance(other, np.ndarray) else NotImplemented
+        ones = [np.ones((1, size, 1), self.dtype) for size in self.shape]
+        return self + TensorTrain(ones) * number if number else self._with(self._plain_cores())
 
-    def __mul__(self, other: TensorTrain | complex) -> TensorTrain:
-        if isinstance(other, Complex):
-            number = complex(other) if np.iscomplexobj(other) else float(other.real)
-            *cores, last = self._plain_cores()
-            dtype, (unit, exponent) = np.result_type(self.dtype, number), split(np.array(number))
-            return self._with(Scaled([*cores, last * unit], exponent).gathered(dtype))
-        if not isinstance(other, TensorTrain):
-            return NotImplemented
-        dtype = np.result_type(self.dtype, other.dtype)
-        return self._with(multiplied(*self._paired(other), dtype), other)
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, TensorTrain):
+            dtype = np.result_type(self.dtype, other.dtype)
+            return self._with(multiplied(*self._paired(other), dtype), other)
+        if (number := _number(other)) is None:
+            return self.to_dense() * other if isinstance(other, np.ndarray) else NotImplemented
+        *cores, last = self._plain_cores()
+        dtype, (unit, exponent) = np.result_type(self.dtype, number), split(np.array(number))
+        return self._with(Scaled([*cores, last * unit], exponent).gathered(dtype))
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> TensorTrain:
+    def __neg__(self) -> Any:
         return self * -1
 
-    def __sub__(self, other: TensorTrain | complex) -> TensorTrain:
-        if not isinstance(other, TensorTrain | Complex):
-            return NotImplemented
-        return self + -1.0 * other
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, TensorTrain):
+            return self + -other
+        if (number := _number(other)) is None:
+            return self.to_dense() - other if isinstance(other, np.ndarray) else NotImplemented
+        return self + -number
 
-    def __rsub__(self, other: complex) -> TensorTrain:
-        if not isinstance(other, Complex):
-            return NotImplemented
-        return -self + other
+    def __rsub__(self, other: Any) -> Any:
+        if (number := _number(other)) is None:
+            return other - self.to_dense() if isinstance(other, np.ndarray) else NotImplemented
+        return -self + number
 
-    def __truediv__(self, other: complex) -> TensorTrain:
-        if not isinstance(other, Complex):
-            return NotImplemented
-        return self * (1 / other)
+    def __truediv__(self, other: Any) -> Any:
+        number = _number(other)
+        return NotImplemented if number is None else self * (1 / number)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return other / self.to_dense() if isinstance(other, np.ndarray) else NotImplemented
 
     def to_tensorly(self) -> Any:
         """The model as a `TTTensor` of TensorLy's current backend."""
@@ -203,6 +207,15 @@ class TensorTrain(Model):
         """A train with the same labels, and without the report, which is no longer true."""
         named = self if self.dims or other is None else other
         return TensorTrain(cores, labels=named.labels)
+
+
+def _number(value: Any) -> complex | None:
+    """`value` as a Python number, which does not widen single precision; None if it is not one."""
+    if isinstance(value, np.ndarray | np.generic) and not value.ndim:
+        value = value.item()
+    if not isinstance(value, Complex):
+        return None
+    return complex(value) if isinstance(value, complex) else float(value.real)
 
 
 def check_alike(first: Any, second: Any) -> None:

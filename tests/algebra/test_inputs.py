@@ -1,6 +1,7 @@
 """Awkward, large, labelled and wrong inputs."""
 
 import tracemalloc
+from functools import reduce
 
 import dask.array
 import numpy as np
@@ -222,3 +223,24 @@ def test_on_a_cluster():
 def test_errors_say_what_is_wrong(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_errors_show_what_was_given():
+    with pytest.raises(ValueError, match=r"\(3, 4, 3\) and \(2, 4\).*mode 1.*4 rows"):
+        mm.mode_dot(X, M, 1, transpose=True)
+    with pytest.raises(TypeError, match="in one list"):
+        mm.kronecker(M, M)
+
+
+def test_infinity_is_no_allowance(backend):
+    lopsided = put(np.array([[0, np.inf], [2, 0]]), backend)
+    assert not mm.is_symmetric(lopsided)
+    assert not mm.is_alternating(lopsided)
+
+
+def test_many_small_matrices_within_a_budget():
+    matrices, small = list(RNG.standard_normal((20, 2, 2))), mm.DaskBackend(memory="4MB")
+    product = mm.kronecker(matrices[:10], reverse=True, backend=small)
+    assert_allclose(product.compute(), reduce(np.kron, matrices[9::-1]))
+    product = mm.khatri_rao(matrices, weights=[1, 3], backend=small)
+    assert_allclose(product[:, 1].compute(), 3 * reduce(np.kron, [A[:, 1] for A in matrices]))

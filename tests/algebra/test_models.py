@@ -1,5 +1,6 @@
 """Arithmetic on models, against their dense values."""
 
+import operator
 from itertools import pairwise
 
 import numpy as np
@@ -192,3 +193,21 @@ def test_what_cannot_fit_is_refused():
 def test_trains_of_different_shapes_are_refused():
     with pytest.raises(ValueError, match=r"\(10, 10\) and \(10, 10, 10\).*mode 2"):
         ones(2) + ones(3)
+
+
+def test_norm_of_components_that_cancel():
+    rng = np.random.default_rng(0)
+    pairs = [values(rng, size, 2) @ [[1, 1], [0, 1e-9]] for size in (4, 5, 6)]
+    difference = mm.CP([1, -1], pairs)
+    assert_allclose(mm.norm(difference), np.linalg.norm(difference.to_dense()), rtol=1e-5)
+
+
+@pytest.mark.parametrize("operation", [operator.add, operator.sub, operator.mul, operator.truediv])
+def test_trains_with_numpys_arrays_and_numbers(operation):
+    rng = np.random.default_rng(0)
+    train, array = model("tt", (2, 3, 4), rng), values(rng, 2, 3, 4)
+    dense = train.to_dense()
+    assert_allclose(operation(array, train), operation(array, dense))
+    assert_allclose(operation(train, array), operation(dense, array))
+    for number in np.array(2.5), np.True_, np.uint8(3):
+        assert_allclose(operation(train, number).to_dense(), operation(dense, number))
