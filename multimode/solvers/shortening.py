@@ -12,7 +12,7 @@ import numpy as np
 from multimode.backends import Axes, Tensor
 from multimode.kernels.projections import MergeModes
 from multimode.solvers.limits import Allowance
-from multimode.solvers.truncation import spectrum
+from multimode.solvers.truncation import whole_spectrum
 from multimode.support.types import Array
 
 LONGEST_OTHER_SIDE = 600
@@ -40,13 +40,13 @@ def long_mode(tensor: Tensor) -> int | None:
     length = max(tensor.shape)
     rest = tensor.size // length
     worthwhile = length >= max(8 * rest, 1000) and rest <= LONGEST_OTHER_SIDE
-    return tensor.shape.index(length) if worthwhile else None
+    return tensor.shape.index(length) if worthwhile and tensor.affords(12 * rest**2) else None
 
 
 def shorten(tensor: Tensor, mode: int, rank: int | None, allowance: Allowance) -> Shortened:
     """`tensor` with a short `mode`, accurate enough for a fit of this `rank` or `allowance`."""
     others = tuple(other for other in range(tensor.ndim) if other != mode)
-    found = spectrum(tensor, others, rank, allowance)
+    found = whole_spectrum(tensor, others, rank, allowance)
     values = np.sqrt(found.squares)
     rows = (found.vectors * values).T.reshape(-1, *(tensor.shape[other] for other in others))
     small = tensor.local(np.ascontiguousarray(np.moveaxis(rows, 0, mode)))

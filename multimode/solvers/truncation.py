@@ -61,7 +61,7 @@ class Spectrum:
 
 def truncate(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
     """The leading vectors of the unfolding with `modes` on its rows, charged to `allowance`."""
-    kept = spectrum(tensor, modes, cap, allowance).cut(cap, allowance)
+    kept = _spectrum(tensor, modes, cap, allowance).cut(cap, allowance)
     allowance.spend(kept.discarded)
     return kept
 
@@ -74,8 +74,8 @@ def truncate_matrix(matrix: Array, cap: int | None, allowance: Allowance) -> Spe
     return kept
 
 
-def spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
-    """At least the vectors that `truncate` keeps, and all of them if `modes` are the short side."""
+def _spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
+    """At least the vectors that `truncate` keeps."""
     rows = prod(tensor.shape[mode] for mode in modes)
     if rows * rows <= tensor.size:
         return _of_short_side(tensor, modes, cap, allowance)
@@ -101,15 +101,20 @@ def prefers_krylov(tensor: Tensor, rows: int, rank: int, partial: bool = False) 
 
 
 def _of_short_side(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
-    gram = Gram(modes, tensor.shape)
+    rows = prod(tensor.shape[mode] for mode in modes)
     partial = allowance.resolve != "every value"
-    if partial and (found := _up_to_gap(tensor, modes, gram.rows, cap, allowance)):
+    if partial and (found := _up_to_gap(tensor, modes, rows, cap, allowance)):
         return found
-    if (cap or allowance.error) and prefers_krylov(tensor, gram.rows, cap or 1, partial):
-        found = _by_krylov(tensor, modes, gram.rows, cap, allowance)
+    if (cap or allowance.error) and prefers_krylov(tensor, rows, cap or 1, partial):
+        found = _by_krylov(tensor, modes, rows, cap, allowance)
         if found and _resolved(found, cap, allowance, tensor.eps):
             return found
-    found = Spectrum(*eigen(tensor.reduce(gram)))
+    return whole_spectrum(tensor, modes, cap, allowance)
+
+
+def whole_spectrum(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance) -> Spectrum:
+    """Every vector of the short side `modes`, accurate enough for a cut by `cap` or `allowance`."""
+    found = Spectrum(*eigen(tensor.reduce(Gram(modes, tensor.shape))))
     if _resolved(found, cap, allowance, tensor.eps):
         return found
     # Rotated to these vectors, A's rows are graded and nearly orthogonal. Their Gram matrix,

@@ -12,7 +12,7 @@ import multimode as mm
 from multimode.solvers import sampling
 from multimode.sources import DaskSource, TiledSource, as_source
 
-SHAPES = [(90, 85, 80), (30, 28, 27, 26), (300, 60, 32), (4,) * 10]
+SHAPES = [(90, 85, 80), (30, 28, 27, 26), (300, 60, 32), (20, 4500, 25), (4,) * 10]
 METHODS = [mm.tucker, mm.tt, mm.cp]
 
 
@@ -26,7 +26,7 @@ def gaps(monkeypatch):
 
 def without_samples(method, X, **goal):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sampling, "WIDE_GAP", -np.inf)
+        patch.setattr(sampling, "WIDE_GAP", -1)
         return error_of(method(X, **goal), X)
 
 
@@ -54,6 +54,16 @@ def test_the_error_is_a_guarantee(shape, rank, noise, slack):
         model = method(X, error=error)
         assert error_of(model, X) <= error
         assert model.report.relative_error == pytest.approx(error_of(model, X), rel=1e-2, abs=1e-13)
+
+
+@pytest.mark.parametrize("shape", [(16, 9, 4000), (20, 4500, 25)])
+@pytest.mark.parametrize("noise", [1e-3, 0.5])
+def test_shortening_a_long_mode_loses_nothing(shape, noise):
+    X = planted(shape, 3, noise)
+    for method in METHODS:
+        model = method(X, 3)
+        assert model.report.relative_error == pytest.approx(error_of(model, X), rel=1e-6)
+        assert model.report.relative_error < noise
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -105,3 +115,9 @@ def test_dask_arrays_in_memory_take_the_same_route(gaps):
         assert model.report.backend == "dask"
         assert error_of(model, array.compute()) == pytest.approx(0.02, rel=2e-3)
     assert isinstance(as_source(reordered), DaskSource)
+
+
+@pytest.mark.parametrize("slack", [1.01, 1.3, 3])
+def test_the_error_holds_where_short_modes_are_merged(slack):
+    X = planted((2,) * 20, 14, 1e-3)
+    assert error_of(mm.tt(X, error=slack * 1e-3), X) <= slack * 1e-3

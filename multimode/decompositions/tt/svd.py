@@ -18,7 +18,7 @@ from multimode.models.cores import left_orthogonal, mirrored, truncated
 from multimode.solvers.compression import kept_if_small, sketch
 from multimode.solvers.limits import Allowance
 from multimode.solvers.sampling import rough_cut
-from multimode.solvers.truncation import Spectrum, spectrum, truncate, truncate_matrix
+from multimode.solvers.truncation import Spectrum, truncate, truncate_matrix, whole_spectrum
 from multimode.support.types import Array
 
 Caps = Sequence[int | None]
@@ -57,7 +57,7 @@ def _split(
             # A square root of the Gram matrix has the same singular values at every bond inside
             # it, so one pass serves them all.
             last = caps[done + count - 1]
-            found = spectrum(rest, modes, last, replace(allowance))
+            found = whole_spectrum(rest, modes, last, replace(allowance))
             root, interface = found.vectors * np.sqrt(found.squares), np.eye(rank)
             for bond in range(done, done + count):
                 root = root.reshape(rank * shape[bond], -1)
