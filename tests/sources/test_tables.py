@@ -105,6 +105,13 @@ def test_a_table_as_people_save_it(read, spelling):
         (FRAME.assign(other=np.arange(12) / 7).dropna().to_csv(index=False), "variable="),
         (BODY, "no header"),
         ("0.12,2.3,3.7\n4,6,5\n", "no header"),
+        ("0.12,NaN,3.7\n4,6,5\n", "no header"),
+        ("s1,0.52,0.31\ns2,0.49,0.33\ns3,0.5,0.3\n", "no header"),
+        (pd.DataFrame(np.exp([range(9)] * 3) + 0.1).to_csv(index=False, header=False), "no header"),
+        ("id,x\n1,2\n2,4\nMean,3\nSD,1.4\n", "line 4, column 'id': 'Mean'"),
+        ('"a"\t"v"\n"1"\tx\t0.5\n"2"\ty\t1.5\n', "write.table"),
+        ("day,v\n20-01-13,1\n20-01-14,2\n", "may start with its year"),
+        ("a,b,v\nx,1,TRUE\nx,2,TRUE\ny,1,FALSE\ny,2,TRUE\n", "another column"),
         ("a b v\n1 1 2.5\n", "3 columns with spaces"),
         (HEADER, "no rows"),
     ],
@@ -141,6 +148,37 @@ def test_labels_stay_text_and_sort_as_people_count(read):
     labels = read("a,v\ns10,1\n=1+1,2\ns2,3\nNA,4\n<b>,5\n").labels.coords["a"]
     assert list(labels) == ["<b>", "=1+1", "NA", "s2", "s10"]
     assert list(read("a,v\n010,1\n007,2\n").labels.coords["a"]) == ["007", "010"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["-10 mM", "-0.5 mM", "0.25 mM", "0.5 mM", "2 mM"],
+        [f"1.{number}" for number in range(1, 12)],
+    ],
+)
+def test_labels_with_a_point_keep_their_order(read, labels):
+    rows = sorted(f"{label},{place}.5\n" for place, label in enumerate(labels))
+    source = read("a,v\n" + "".join(rows))
+    assert list(source.labels.coords["a"]) == labels
+    assert_array_equal(source, np.arange(len(labels)) + 0.5)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["13/01/65", "14/01/05"], ["1965-01-13", "2005-01-14"]),
+        (["12/2019", "01/2020"], ["2019-12-01", "2020-01-01"]),
+        (["2020-01-01 12:00 GMT+2", "2020-01-01 12:00 UTC-1"], ["2020-01-01T10", "2020-01-01T13"]),
+    ],
+)
+def test_dates_mean_what_people_mean(read, written, meant):
+    source = read("day,v\n{},0.5\n{},1.5\n".format(*written))
+    assert_array_equal(source.labels.coords["day"], np.array(meant, "M8[s]"))
+
+
+def test_a_single_column_with_decimal_commas(read):
+    assert_array_equal(read("y\n1,5\nNA\n2\n-3,25\n", columns="y"), [[1.5], [np.nan], [2], [-3.25]])
 
 
 def test_columns_may_be_named_by_wavelength(read):
@@ -228,6 +266,22 @@ def test_formulas_without_values_are_not_taken_for_missing(tmp_path):
     book.save(path := tmp_path / "x.xlsx")
     with pytest.raises(ValueError, match="row 3: the formulas have never been calculated"):
         mm.open(path)
+
+
+def test_a_workbook_with_true_numbers_among_text(tmp_path):
+    rows = [[1.125, 0.1 + 0.7], ["blank", "1,234"], [2, -1.25]]
+    frame = pd.DataFrame(rows, columns=["dose", 400.125])
+    frame.to_excel(path := tmp_path / "x.xlsx", index=False)
+    with pytest.raises(ValueError, match="decimal="):
+        mm.open(path, columns="400.125")
+    source = mm.open(path, "400.125", decimal=",")
+    assert list(source.labels.coords["dose"]) == ["1.125", "2", "blank"]
+    assert_allclose(source, [0.8, -1.25, 1.234], rtol=1e-15)
+
+
+def test_parquet_with_a_type_of_pandas(tmp_path):
+    FRAME.assign(day=pd.PeriodIndex(FRAME["day"], freq="D")).to_parquet(tmp_path / "x.pq")
+    assert_array_equal(mm.open(tmp_path / "x.pq"), X)
 
 
 def test_parquet_keeps_its_types(tmp_path):

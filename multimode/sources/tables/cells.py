@@ -24,7 +24,12 @@ MISSING = (
 )
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _YEAR_LAST = re.compile(r"(\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|(\d\d\.){2}\d\d)\b")
-_OTHER_DATE = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?|(?=.*\d{{4}}|\d+-\w+-\d).*({_MONTH})", re.I)
+_OTHER_DATE = re.compile(
+    rf"\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?/(19|20)\d\d$|(?=.*\d{{4}}|\d+-\w+-\d).*({_MONTH})", re.I
+)
+_PERHAPS_YEAR_FIRST = re.compile(r"\d\d-(0\d|1[0-2])-([0-2]\d|3[01])\b")
+_YEARS_AHEAD = 10
+"""A year of two digits that would lie further in the future is one of the century before."""
 
 
 def number_pattern(decimal: str) -> str:
@@ -103,6 +108,11 @@ def to_dates(texts: Sequence[str], dayfirst: bool | None, where: str) -> Array |
                 "Write them as 2024-01-31."
             )
         return None
+    if dayfirst is None and all(map(_PERHAPS_YEAR_FIRST.match, texts)):
+        raise ValueError(
+            f"{where}: {texts[0]!r} may start with its year. If so, write the years in full; "
+            "if not, give dayfirst=True or dayfirst=False."
+        )
     for text, one, other in zip(texts, readings[0], readings[-1], strict=True):
         if one != other:
             raise ValueError(
@@ -130,10 +140,13 @@ def _as_written(text: str, dayfirst: bool) -> datetime:
         return datetime.fromisoformat(text)
     parser = require("dateutil.parser", "Reading dates", package="python-dateutil")
     year_last = bool(_YEAR_LAST.match(text))
+    text = re.sub(r"(GMT|UTC)(?=[-+]\d)", "", text)  # dateutil takes GMT+2 for two hours behind
     date: datetime = parser.parse(text, dayfirst=dayfirst and year_last, default=datetime(1, 1, 1))
     # dateutil swaps day and month unasked when the order that it was given does not fit.
     if year_last and int(re.split(r"\D", text)[0]) != (date.day if dayfirst else date.month):
         raise ValueError(text)
+    if str(date.year) not in text and date.year > datetime.now(UTC).year + _YEARS_AHEAD:
+        return date.replace(year=date.year - 100)
     return date
 
 

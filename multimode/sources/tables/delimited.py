@@ -1,6 +1,7 @@
 """CSV and TSV files."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -28,7 +29,7 @@ def read_delimited(path: Path, options: Options) -> Table:
     """Read a text table, every cell as text."""
     with reading(path), open_text(path, options.encoding) as file:
         lines = list(_head(file))
-        separator = max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
+        separator = _separator(lines)
         head = [(line, list(map(str.strip, row))) for line, row in _records(lines, separator)]
     header = find_header(str(path), [row for _, row in head])
     start, names = head[header][0], list(map(cells.clean, head[header][1]))
@@ -50,11 +51,17 @@ def read_delimited(path: Path, options: Options) -> Table:
                     yield line, row
 
     def refuse_ragged(expected: int) -> None:
+        remedy = f"Complete or remove the line, and put quotes round text with {separator!r}."
+        if set(widths) == {len(names) + 1}:
+            remedy = (
+                f"If the rows have names, as R's write.table gives them, start the header with "
+                f"{separator!r}; or else put quotes round text with {separator!r}."
+            )
         for line, row in body():
             if len(row) != expected:
                 raise DamagedFileError(
                     f"{path}, line {line}: {len(row)} cells, where the header has {len(names)}. "
-                    f"Complete or remove the line, and put quotes round text with {separator!r}."
+                    + remedy
                 )
 
     try:
@@ -131,6 +138,15 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[s
     """The rows that are not blank, each with the number of its last line."""
     reader = csv.reader(lines, delimiter=separator)
     return ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+
+
+def _separator(lines: list[str]) -> str:
+    name, *below = [line.strip() for line in lines if line.strip()] or [""]
+    values = [line for line in below if line.lower() not in cells.MISSING]
+    numbers = all(re.fullmatch(r"-?\d+(,\d+)?([eE][-+]?\d+)?", line) for line in values)
+    if numbers and "," not in name and any("," in line for line in values):
+        return ";"  # a single column, with decimal commas
+    return max(_SEPARATORS, key=lambda mark: _regularity(lines, mark))
 
 
 def _regularity(lines: list[str], separator: str) -> int:

@@ -56,9 +56,12 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
         if table.options.combine is None:
             cell = ", ".join(f"{table.names[i]}={m[0][m[1][repeat[0]]]}" for i, m in modes.items())
             first, second = (table.locate(int(rows[row])) for row in repeat)
+            doubt = " If the values are in another column, name it with variable=."
             raise ValueError(
                 f"{table.name}: {first} and {second} both give {table.names[value]!r} at {cell}. "
                 "Remove one, or say how to combine repeats: combine='mean'."
+                + doubt
+                * (not variable and value != named[-1])
             )
         flat, values = combine_entries(flat, values, table.options.combine)
     tensor = np.full(prod(shape), np.nan, values.dtype)
@@ -94,8 +97,9 @@ def _value_column(table: Table, columns: list[int], may_be_labels: bool) -> int:
         raise ValueError(f"{table.name} has {problem}: {listing}. {_SAY}")
     if cells.looks_numeric(table.names[numeric[0]]):
         raise ValueError(
-            f"{table.name}: the column of values would be {table.names[numeric[0]]!r}, so there "
-            f"seems to be no header. Add a row that names the columns. {_SAY}"
+            f"{table.name}: the column of values would be {table.names[numeric[0]]!r}, so the "
+            "table is a matrix, or has no header. Give columns='*' for a matrix; for long form, "
+            "add a row that names the columns."
         )
     return numeric[0]
 

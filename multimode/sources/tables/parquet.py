@@ -101,8 +101,11 @@ def read_parquet(path: Path, options: Options) -> Table:
     check_fits(path, 8 * sum(groups) * len(names))
     with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
         table = file.read(names)
-    columns = [
-        column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-        for column in table.columns
-    ]
-    return Table(str(path), table.column_names, columns, options)
+    return Table(str(path), table.column_names, list(map(_plain, table.columns)), options)
+
+
+def _plain(column: Any) -> Any:
+    """A column of categories, or of a library's own type, as the values that it stores."""
+    if pa.types.is_dictionary(column.type):
+        return column.cast(column.type.value_type)
+    return column.cast(getattr(column.type, "storage_type", column.type))

@@ -22,6 +22,7 @@ from multimode.support.text import suggestion
 from multimode.support.types import Array
 
 _SAMPLE_ROWS = 500
+_QUANTITY = re.compile(r"([-+]?\d+(?:\.\d+|,\d\d?)?) ?([^\d.,].*)")
 
 
 class Table:
@@ -106,7 +107,7 @@ class Table:
         encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
         values, present = self._labels(index, encoded.dictionary)
         if values.dtype.kind == "U":
-            labels = np.array(sorted(set(values.tolist()), key=natural_key), dtype=str)
+            labels = np.array(_sorted(set(values.tolist())), dtype=str)
             sorter = labels.argsort()
             places = sorter[labels.searchsorted(values, sorter=sorter)]
         else:
@@ -159,7 +160,7 @@ class Table:
             return cells.to_numpy(distinct.drop_null().cast(pa.int64())), present
         texts = np.array([cells.clean(text or "") for text in distinct.to_pylist()], dtype=str)
         known = cells.to_numpy(cells.plain(distinct).is_valid())
-        if known.any():
+        if known.any() and not _are_numbered(set(texts.tolist())):
             numbers, other = self._parse(index, distinct)
             if not other.any() and np.abs(numbers[known]).max() < 2**53:
                 return _simplest(numbers[known]), known
@@ -222,6 +223,21 @@ def _are_codes(texts: Column) -> bool:
     padded = pc.any(pc.match_substring_regex(texts, r"^0\d")).as_py()
     digits = padded and pc.all(pc.ascii_is_decimal(texts)).as_py()
     return bool(digits) and pc.count_distinct(pc.binary_length(texts)).as_py() == 1
+
+
+def _are_numbered(texts: set[str]) -> bool:
+    """Whether labels count on after a point, so that ``1.10`` follows 1.9 and is not 1.1."""
+    stems = (text.removesuffix("10") for text in texts if re.fullmatch(r"\d+\.10", text))
+    return any({f"{stem}1", f"{stem}9"} <= texts for stem in stems)
+
+
+def _sorted(texts: set[str]) -> list[str]:
+    """Text as people count; by value if each is a number with the same unit, like ``0.25 mM``."""
+    ordered = sorted(texts, key=natural_key)
+    found = {text: match for text in ordered if (match := _QUANTITY.fullmatch(text))}
+    if len(found) == len(ordered) and len({match[2] for match in found.values()}) == 1:
+        ordered.sort(key=lambda text: float(found[text][1].replace(",", ".")))
+    return ordered
 
 
 def _loosely(name: str) -> str:

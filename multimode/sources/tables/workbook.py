@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -36,7 +37,7 @@ def read_workbook(path: Path, options: Options) -> Table:
                 "Open the workbook in a spreadsheet program and save it."
             )
     numbers = [number for number, row in enumerate(rows, 1) if _is_filled(row)]
-    head = [[cells.clean(_text(cell) or "") for cell in rows[n - 1]] for n in numbers[:HEAD_ROWS]]
+    head = [[cells.clean(_text(cell)) for cell in rows[n - 1]] for n in numbers[:HEAD_ROWS]]
     header = find_header(str(path), head)
     names, numbers = head[header], numbers[header + 1 :]
     body = [rows[number - 1] + (None,) * (len(names) - len(rows[number - 1])) for number in numbers]
@@ -73,17 +74,20 @@ def _column(values: list[Any]) -> cells.Column:
         kinds != {int} or max(map(abs, filter(None, values)), default=0) < 2**53
     ):
         return pa.chunked_array([pa.array([v if v is None else float(v) for v in values], "f8")])
-    return pa.chunked_array([pa.array(map(_text, values), pa.string())])
+    others = {_text(v).strip().lower() for v in values if type(v) not in (float, int)}
+    numeric = all(text in cells.MISSING or cells.looks_numeric(text) for text in others)
+    texts = (_unmarked(v) if numeric and type(v) is float else _text(v) or None for v in values)
+    return pa.chunked_array([pa.array(texts, pa.string())])
 
 
-def _text(cell: Any) -> str | None:
-    if cell is None:
-        return None
-    text = str(cell)
-    # With a fourth decimal, a true number cannot be taken for text that groups thousands.
-    return (
-        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
-    )
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell)
+
+
+def _unmarked(number: float) -> str:
+    """A true number as ``125e-2``, which holds whatever decimal mark the text beside it has."""
+    sign, digits, exponent = Decimal(repr(number)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def _formula(cell: Any) -> bool:
