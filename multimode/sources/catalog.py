@@ -53,7 +53,7 @@ class Entry:
     source, values
         Give it as a tensor that outlives the open file, and whole, as labels.
     auxiliary
-        Whether it only describes another variable, as the bounds of grid cells do.
+        Whether it only describes another variable, as the bounds of grid cells do, or links to one.
     """
 
     name: str
@@ -113,7 +113,7 @@ def open_entry(
     entry = _choose(file, entries, variable)
     check_declared(file, entry.shape, entry.dtype.itemsize)
     ndim = len(entry.shape)
-    if dims is not None and not len(dims) == len(set(dims)) == ndim:
+    if dims is not None and not len(dims) == len(set(dims) - {""}) == ndim:
         raise ValueError(f"dims={list(dims)}: {file} needs {ndim} different names, one a mode.")
     vectors = _own_coordinates(entries, entry)
     names = list(dims or entry.dims or ())

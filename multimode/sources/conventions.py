@@ -31,8 +31,7 @@ class Packing:
 
         def numbers(*keys: str) -> list[Any]:
             found = [value for key in keys for value in np.ravel(attributes.get(key, ()))]
-            found = [value for value in found if np.asarray(value).dtype.kind in "iufc"]
-            return [value for value in found if value == value]
+            return [value for value in map(_number, found) if value == value]
 
         def as_stored(values: Iterable[Any]) -> list[Any]:
             if unsigned:
@@ -45,7 +44,10 @@ class Packing:
 
         scale, offset = numbers("scale_factor")[:1], numbers("add_offset")[:1]
         self.scale, self.offset = (*scale, 1)[0], (*offset, 0)[0]
-        self.missing = list(set(as_stored(numbers("_FillValue", "missing_value"))))
+        markers = numbers("_FillValue", "missing_value")
+        # A single's -99.9 also marks cells that were written as the double -99.9.
+        markers += [float(str(value)) for value in markers if isinstance(value, np.float32)]
+        self.missing = list(set(as_stored(markers)))
         low, high = numbers("valid_range", "valid_min")[:1], numbers("valid_range")[1:2]
         high = high or numbers("valid_max")[:1]
         # Many packed files give their range as floats, in unpacked units, against the convention.
@@ -77,6 +79,16 @@ class Packing:
         if self.offset != 0:
             values += self.offset
         return values
+
+
+def _number(attribute: Any) -> Any:
+    """An attribute's number, which some programs write as text; NaN if it has none."""
+    if np.asarray(attribute).dtype.kind in "iufc":
+        return attribute
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text(attribute))
+    return np.nan
 
 
 class UnpackedSource(Source):

@@ -42,6 +42,7 @@ _REFUSED = {
     (b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5"): "a pickle, which could run code. Save it as .npy",
     (b"\xd0\xcf\x11\xe0",): "an old or password-protected Excel workbook. Save it as plain .xlsx",
     (b"\x0e\x03\x13\x01",): "an HDF4 file. Convert it to HDF5 or netCDF",
+    (b"# Created by Octave",): "in Octave's text format. Save it with save -v7",
     (b"version https://git-lfs",): "a Git LFS pointer. Fetch the data with git lfs pull",
     (b"<!DOCTYPE html", b"<!doctype html", b"<html"): "a web page. Download the file itself",
 }

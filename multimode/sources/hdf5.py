@@ -21,8 +21,10 @@ from multimode.support.types import Array, Ranges, Shape, extents
 
 _ATTRIBUTES = (
     *("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned", "valid_range"),
-    *("valid_min", "valid_max", "units", "calendar", "bounds", "coordinates", "dims"),
+    *("valid_min", "valid_max", "units", "calendar", "bounds", "coordinates", "dims", "NAME"),
 )
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+"""How netCDF 4 marks a dataset of zeros that stands for a dimension without coordinates."""
 
 
 class HDF5Source(Source):
@@ -38,7 +40,8 @@ class HDF5Source(Source):
 
     def __init__(self, dataset: Any, name: str, reverse: bool = False, blank: bool = False) -> None:
         self.path = _path_of(dataset)
-        self.dataset = dataset.name if self.path else dataset
+        # One that was reached through links may bear a name that its own file does not know.
+        self.dataset = dataset.file[dataset.ref].name if self.path else dataset
         self.step, self.blank = -1 if reverse else 1, blank
         self.tile = dataset.chunks or tuple(max(size, 1) for size in dataset.shape)
         self.stored = number_type(dataset.dtype)
@@ -109,10 +112,10 @@ def hdf5_entries(path: Path, options: Options) -> Iterator[list[Entry]]:
 
 
 def _group_entries(group: Any, name: str, absent: str | None) -> list[Entry]:
-    nodes: dict[str, Any] = {}
+    keys: list[str] = []
     with reading(name):
-        group.visititems(nodes.__setitem__)
-        datasets = {key: node for key, node in nodes.items() if _is_array(node)}
+        group.visit_links(keys.append)  # NeXus files reach their data through links
+        datasets = {key: node for key in keys if _is_array(node := group.get(key))}
         return _entries(datasets, name, absent)
 
 
@@ -135,10 +138,13 @@ def from_h5py(node: Any) -> Source:
 def _entries(datasets: dict[str, Any], name: str, absent: str | None) -> list[Entry]:
     attributes = {key: _attributes(dataset) for key, dataset in datasets.items()}
     described = described_by(attributes.values())
-    return [
-        _entry(key, dataset, attributes[key], name, absent, posixpath.basename(key) in described)
-        for key, dataset in datasets.items()
-    ]
+    entries, seen = [], set()
+    for key, dataset in datasets.items():
+        if not text(attributes[key].get("NAME", "")).startswith(_BARE_DIMENSION):
+            auxiliary = posixpath.basename(key) in described or dataset in seen
+            entries.append(_entry(key, dataset, attributes[key], name, absent, auxiliary))
+            seen.add(dataset)
+    return entries
 
 
 def _entry(

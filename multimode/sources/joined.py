@@ -1,5 +1,6 @@
 """Several files as one tensor."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from math import prod
@@ -10,6 +11,10 @@ from multimode.sources.base import Source, overlaps
 from multimode.sources.labels import Labels
 from multimode.support.text import format_shape
 from multimode.support.types import Array, Ranges, Shape, extents
+from multimode.support.warnings import warn
+
+_MODEL_DATE = re.compile(r"\d{4}-\d\d-\d\dT")
+"""How dates of a model calendar start. They are text, which sorts as they do."""
 
 
 class JoinedSource(Source):
@@ -100,9 +105,19 @@ def _in_order(parts: Sequence[Source], dim: str, sort: bool) -> Sequence[Source]
     kinds = {"f" if values.dtype.kind in "iu" else values.dtype.kind for values in coordinates}
     if len(kinds) > 1:
         raise ValueError(f"Cannot join {parts[0].name} and the others: {dim!r} differs in type.")
-    if kinds <= {"f", "M"} and sort and len(parts) > 1:
-        falling = any(values[0] > values[-1] for values in coordinates)
-        parts = sorted(parts, key=lambda part: part.labels.coords[dim][0], reverse=falling)
+    filled = [values for values in coordinates if values.size]
+    dates = kinds == {"M"} or all(_MODEL_DATE.match(str(values[0])) for values in filled)
+    if filled and (dates or kinds == {"f"}):
+        falling = any(values[0] > values[-1] for values in filled)
+        ordered = sorted(parts, key=lambda part: part.labels.coords[dim][0], reverse=falling)
+        if sort:
+            parts = ordered
+        elif dates and ordered != list(parts):  # a shell puts sst_10.nc before sst_2.nc
+            warn(
+                f"The files are joined as listed, which is not in the order of {dim!r}. "
+                "A pattern in quotes, such as '*.nc', is joined in that order.",
+                UserWarning,
+            )
     for one, other in pairwise(parts) if sort else ():
         if (shared := np.intersect1d(one.labels.coords[dim], other.labels.coords[dim])).size:
             raise ValueError(

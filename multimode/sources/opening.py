@@ -140,6 +140,8 @@ def _expand(path: Paths) -> tuple[list[StrPath], bool]:
     if not isinstance(path, str | os.PathLike):
         if not is_paths(path):
             raise TypeError(f"path={path!r:.80}: give a path, or a list of paths.")
+        if len(path) == 1:  # as the command line gives a pattern
+            return _expand(path[0])
         return [one for each in path for one in _expand(each)[0]], False
     if is_url(path):
         return [str(path)], False

@@ -162,7 +162,8 @@ def _entry(key: str, array: Any, name: str, absent: str | None, auxiliary: bool)
         if isinstance(marker := attributes.get("_FillValue"), str):  # xarray's form, in format 3
             with reading(name):
                 attributes["_FillValue"] = np.frombuffer(base64.b64decode(marker), "<f8")
-        elif "_ARRAY_DIMENSIONS" in attributes and fill:  # in format 2; a fill of 0 is a default
+        elif "_ARRAY_DIMENSIONS" in attributes and (fill or "scale_factor" in attributes):
+            # In format 2. A fill of 0 is a default, except that it often marks packed cells.
             attributes.setdefault("_FillValue", fill)
         markers = [attributes.get(key, ()) for key in ("_FillValue", "missing_value")]
         declared = fill is not None and (fill != fill or any(fill in np.ravel(m) for m in markers))

@@ -70,7 +70,8 @@ def test_files_join_in_the_order_of_their_coordinates(tmp_path):
     assert_array_equal(source.read((slice(1, 4), slice(0, 2), slice(2, 3))), X[1:4, :2, 2:3])
     assert_array_equal(source.labels.coords["time"], ARRAY.time.values)
     assert source.chunks[0] == (2, 4)
-    assert_array_equal(as_source([tmp_path / "feb.nc", tmp_path / "jan.nc"]), np.roll(X, 4, 0))
+    with pytest.warns(UserWarning, match="not in the order of 'time'"):
+        assert_array_equal(as_source([tmp_path / "feb.nc", tmp_path / "jan.nc"]), np.roll(X, 4, 0))
 
 
 def test_files_that_do_not_join(tmp_path):
@@ -133,3 +134,50 @@ def test_a_virtual_dataset_needs_its_files(tmp_path):
     (tmp_path / "part.h5").unlink()
     with pytest.raises(ReadError, match=r"part\.h5"):
         mm.open(path)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
+def test_a_pattern_follows_the_dates_of_any_calendar(tmp_path, calendar):
+    days = xr.date_range("2000-12-28", periods=6, calendar=calendar, use_cftime=True)
+    array = ARRAY.assign_coords(time=days)
+    array[:2].to_netcdf(tmp_path / "b.nc")
+    array[2:].to_netcdf(tmp_path / "a.nc")
+    assert_array_equal(mm.open(tmp_path / "*.nc"), X)
+    assert_array_equal(mm.open([tmp_path / "*.nc"]), X)
+
+
+@pytest.mark.parametrize("marker", ["-99.9", np.float32(-99.9)])
+def test_attributes_of_another_type_than_the_values(tmp_path, marker):
+    with netCDF4.Dataset(path := tmp_path / "x.nc", "w") as file:
+        for dim, size in zip(DIMS, X.shape, strict=True):
+            file.createDimension(dim, size)
+        variable = file.createVariable("X", "f8", DIMS)
+        variable[:] = np.where(X > 1, -99.9, X)
+        variable.setncatts({"missing_value": marker, "scale_factor": "0.5"})
+    assert_array_equal(mm.open(path), np.where(X > 1, np.nan, X / 2))
+
+
+def test_zero_marks_missing_cells_among_packed_values_in_zarr_2(tmp_path):
+    packed = {"dtype": "u2", "scale_factor": 0.001, "add_offset": -9.0, "_FillValue": 0}
+    array = ARRAY.where(ARRAY < 1)
+    array.to_zarr(path := tmp_path / "x.zarr", zarr_format=2, encoding={"X": packed})
+    assert_allclose(mm.open(path), array.values, atol=0.001)
+
+
+def test_netcdf_under_another_name_gains_no_coordinates(tmp_path):
+    ARRAY.to_netcdf(path := tmp_path / "x.h5", engine="netcdf4")
+    assert_array_equal(source := mm.open(path), X)
+    assert list(source.labels.coords) == ["time", "site"]
+
+
+@pytest.mark.parametrize("chunks", [None, (2, 3, 4)])
+def test_hdf5_links_lead_to_their_data(tmp_path, chunks):
+    with h5py.File(tmp_path / "frames.h5", "w") as file:
+        file.create_dataset("raw/counts", data=X, chunks=chunks)
+    with h5py.File(path := tmp_path / "master.h5", "w") as file:
+        file["entry/detector/data"] = h5py.ExternalLink("frames.h5", "/raw/counts")
+        file["entry/plot"] = h5py.SoftLink("/entry/detector/data")
+        file["entry/gone"] = h5py.SoftLink("/nowhere")
+        file["entry/loop"] = file["entry"]
+    for variable in (None, "entry/detector/data", "plot"):
+        assert_array_equal(mm.open(path, variable), X)
