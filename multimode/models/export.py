@@ -17,6 +17,8 @@ from multimode.support.optional import require
 from multimode.support.types import Array
 
 SHEET_ROWS, SHEET_COLUMNS = 2**20, 2**14
+SHEET_WHOLE = 10**15
+"""From here on a spreadsheet rounds whole numbers, which would merge identifiers."""
 MATLAB_BYTES = 2**31
 
 _NEEDS = {".xlsx": ["openpyxl"], ".nc": ["xarray", "netCDF4"]}
@@ -66,6 +68,8 @@ def _write_xlsx(model: Model, path: Path) -> None:
     book.remove(book.active)
 
     def cell(sheet: Any, value: Any) -> Any:
+        if isinstance(value, int) and abs(value) >= SHEET_WHOLE:
+            value = str(value)
         if not isinstance(value, str):
             return value if value is None or isfinite(value) else None
         text = Cell(sheet, value=ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
@@ -175,6 +179,8 @@ def _mode_name(model: Model, mode: int) -> str:
 def _coordinates(model: Model, mode: int) -> Array | None:
     """A mode's labels as real numbers or as text; dates are in ISO's form."""
     values = model.labels.coords.get(_mode_name(model, mode))
+    if values is not None and values.dtype.kind == "f" and values.dtype.itemsize < 8:
+        return values.astype(str).astype(float)  # or a latitude of 0.1 becomes 0.10000000149
     return values if values is None or values.dtype.kind in "iuf" else values.astype(str)
 
 

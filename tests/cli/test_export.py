@@ -162,3 +162,12 @@ def test_the_commands(run, X, monkeypatch):
         "decompose x.npy --rank 2 -o n.npz --export m.xlsx"
     )
     assert not os.path.exists("n.npz")
+
+
+def test_labels_keep_the_digits_that_people_wrote(tmp_path):
+    coords = {"lat": np.float32([0.1, 0.2]), "id": np.array([10**17 + 1, 10**17 + 2])}
+    model = mm.CP([1.0], [np.ones((2, 1))] * 2).replace(labels=Labels(tuple(coords), coords))
+    model.export(tmp_path / "m.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "m.xlsx")
+    assert [cell.value for cell in book["factors_0"]["A"]] == ["lat", 0.1, 0.2]
+    assert [int(cell.value) for cell in book["factors_1"]["A"][1:]] == coords["id"].tolist()
