@@ -58,6 +58,11 @@ def as_options(message: str, parameters: list[click.Parameter]) -> str:
             return flag if truth == "True" else "".join(option.secondary_opts) or match[0]
         return f"{flag} {truth or ''}" if truth or value_follows else flag
 
+    def with_commas(match: re.Match[str]) -> str:
+        listed = match[2].replace("'", "").replace(", ", ",")
+        return f"{match[1]}={listed}" if match[1] in options else match[0]
+
+    message = re.sub(r"([a-z_]+)=\[((?:'[\w.*-]*'(?:, )?)+)\]", with_commas, message)
     # Only at the start of a word, so that a path such as runs/rank=3 is left as it is.
     return re.sub(r"(?<![^\s(])([a-z_]+)=(True|False)?(?=([^\s.,;)])?)", respell, message)
 

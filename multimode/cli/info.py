@@ -67,9 +67,8 @@ def command(
             raise
         # No one tensor stands out, and what the file holds is what the user came to learn.
         note = as_options(str(error), command.params)
-        note = (
-            "Choose an array with --variable." if "\n" in note else note
-        )  # or it lists them again
+        if "\n" in note:  # it would list them again
+            note = "Choose an array with --variable."
         show({"kind": "data", **facts, "note": note}, lines | {"no one tensor": note}, as_json)
         return
     parts = [_tensor(source), _missing(source, scan, computing)]

@@ -3,7 +3,10 @@
 Nothing here imports NumPy until a command runs, which keeps ``--help`` quick.
 """
 
-from collections.abc import Callable, Sequence
+import csv
+import glob
+import os
+from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -19,8 +22,11 @@ CONNECT_SECONDS = 10
 
 
 def names(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[str] | None:
-    """An option's callback for names that are separated by commas."""
-    return None if text is None else [name.strip() for name in text.split(",")]
+    """An option's callback for names that are separated by commas, and quoted if they have one."""
+    if text is None:
+        return None
+    listed = csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True)
+    return [name.strip() for name in next(listed)]
 
 
 def mode(text: str) -> int | str:
@@ -147,8 +153,7 @@ def output(
             return
         if suffixes and path.suffix.lower() not in suffixes:
             raise click.UsageError(f"Cannot write {path}: end its name in {' or '.join(suffixes)}.")
-        inputs = [Path(file) for file in given.get("files", ())]
-        if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
+        if path.exists() and any(map(path.samefile, _inputs(given))):
             raise click.UsageError(f"Cannot write {path}: it is the data. Choose another name.")
         try:
             check_output(path, overwrite=click.get_current_context().params["overwrite"])
@@ -162,6 +167,16 @@ def output(
     path = click.option(*flags, type=kind, required=required, help=description)
     overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that exists.")
     return _combined(gather, path, overwrite) if first else _combined(gather, path)
+
+
+def _inputs(given: dict[str, Any]) -> Iterator[str]:
+    """The data files that a command reads. A model or a checkpoint may well be replaced."""
+    named = [*given.get("files", ()), given.get("x_file"), given.get("y_file")]
+    named += [value for key, value in given.get("settings", {}).items() if key != "checkpoint"]
+    for value in named:
+        if isinstance(text := getattr(value, "name", value), str):  # an opened file has its name
+            text = os.path.expanduser(text)
+            yield from [text] if os.path.exists(text) else glob.iglob(text, recursive=True)
 
 
 def _combined(gather: Callable[[dict[str, Any]], None], *options: Decorator) -> Decorator:

@@ -50,7 +50,8 @@ def _index(text: str, model: Model) -> tuple[Any, ...]:
         return tuple(map(_key, parts))
     keys = {}
     for name, equals, key in (part.rpartition("=") for part in parts):
-        if not equals or (mode := model.labels.mode(options.mode(name), model.ndim)) in keys:
+        mode = model.labels.mode(options.mode(name.strip()), model.ndim) if equals else None
+        if mode is None or mode in keys:
             raise ValueError(f"--slice {text}: name a different mode in every part, or in none.")
         keys[mode] = _key(key)
     return tuple(keys.get(mode, slice(None)) for mode in range(model.ndim))

@@ -47,8 +47,11 @@ def command(
     Given the data in FILE, the page also shows each slice's errors and the outliers.
     """
     from multimode.cli.summaries import load_decomposition
+    from multimode.cli.values import named_file
 
     fitted = load_decomposition(model)
     data = mm.open(files, **reading) if files else None
+    if found := named_file(how["mask"] or ""):
+        how["mask"] = mm.open(*found)
     mm.write_report(fitted, output, data, title=title or Path(model).name, overwrite=True, **how)
     show({"output": output}, f"Wrote {output}", as_json)

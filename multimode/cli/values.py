@@ -70,7 +70,7 @@ def _parse(text: str, hint: Any) -> Any:
 
 def _looseness(hint: Any, text: str) -> int:
     if hint is str:
-        return 5 if "," in text or "=" in text or _file(text) else 2
+        return 5 if "," in text or "=" in text or named_file(text) else 2
     if hint in (bool, int) or get_origin(hint) is Literal:
         return 0
     return 1 if hint in _PLAIN else 3 if _is(hint, Mapping, np.ndarray, Model) else 4
@@ -96,7 +96,7 @@ def _parse_as(text: str, hint: Any) -> Any:
     if _is(hint, Mapping):
         return _mapping(text, *inner or (Any, Any))
     if _is(hint, Model):
-        if not _file(text):
+        if not named_file(text):
             raise _Mismatch
         return api.load(text)
     if _is(hint, Iterable):
@@ -122,7 +122,7 @@ def _mapping(text: str, key_hint: Any, value_hint: Any) -> dict[Any, Any]:
 
 def _guess(text: str) -> Any:
     """`text` as whatever it looks like: a model, data, one number or several, or text."""
-    if found := _file(text):
+    if found := named_file(text):
         path, variable = found
         saved = os.path.isfile(path) and archive.is_archive(path)
         return api.load(path) if saved else sources.open(path, variable)
@@ -132,7 +132,7 @@ def _guess(text: str) -> Any:
     return _WORDS.get(text.lower(), text)
 
 
-def _file(text: str) -> tuple[str, str | None] | None:
+def named_file(text: str) -> tuple[str, str | None] | None:
     """The file and variable in FILE or FILE:VARIABLE. A bare word is never taken for a file."""
     before, _, after = text.rpartition(":")
     for path, variable in ((text, None), (before, after)):

@@ -169,6 +169,7 @@ def test_on_a_cluster(run, X):
     from distributed import LocalCluster
 
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
         there = f"--scheduler {cluster.scheduler_address}"
         facts = run.json(f"decompose x.npy --method tt --rank 2 -o m.npz {there}")
