@@ -1,6 +1,6 @@
 """A model with its labels: as xarray objects, and as figures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import prod
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 from multimode.backends import NUMPY
 from multimode.kernels.blocks import multiply_all, unfolding
 from multimode.models import CP, Model, TensorTrain, Tucker
+from multimode.models.cores import mirrored
 from multimode.plot.canvas import Axis, new_figure
 from multimode.plot.models import MOST_LINES, draw_convergence, draw_factors, draw_spectra
-from multimode.solvers.linalg import phases, svd
+from multimode.solvers.linalg import double, phases, svd
 from multimode.support.checks import check_choice
 from multimode.support.memory import ALWAYS_FITS
 from multimode.support.optional import require
@@ -64,13 +65,16 @@ def factor(model: Model, mode: int | str) -> Any:
 def factors(model: Model) -> dict[int, Array]:
     """For each mode that has one, a matrix whose columns are the model's patterns along it.
 
-    For a core, these are the singular vectors of its unfolding. A plugin's arrays are taken to
-    come in the order of their modes, and are recognised by their sizes.
+    For a train, these are the singular vectors of the tensor's unfolding, and for a plugin's core,
+    of the core's. A plugin's arrays are taken to come in the order of their modes, and are
+    recognised by their sizes.
     """
     if isinstance(model, CP):
         return dict(enumerate(model.factors))
     if isinstance(model, Tucker):
         return model.matrices
+    if isinstance(model, TensorTrain):
+        return dict(enumerate(map(_singular_vectors, _centres(model))))
     arrays = [array for array in model.arrays() if array.ndim in (2, 3) and array.size]
     found = {}
     for mode, size in enumerate(model.shape):
@@ -146,6 +150,23 @@ def _spectra(model: Tucker | TensorTrain) -> dict[str, Array]:
     triangles = {mode: np.linalg.qr(matrix).R for mode, matrix in model.matrices.items()}
     core = multiply_all(NUMPY, np.asarray(model.core, model.dtype), triangles)
     return {names[mode]: svd(unfolding(NUMPY, core, (mode,)))[1] for mode in model.matrices}
+
+
+def _centres(model: TensorTrain) -> Iterator[Array]:
+    """Each core, up to its scale, when those before and after it are orthonormal."""
+    cores = [double(core) for core in model.cores]
+    lefts, rights = _triangles(cores), _triangles(mirrored(cores))[::-1]
+    for left, core, right in zip(lefts, cores, rights, strict=True):
+        yield np.tensordot(left, core, 1) @ right.T
+
+
+def _triangles(cores: list[Array]) -> list[Array]:
+    """For each core, the R factor of the product of those before it, up to its scale."""
+    found = [np.ones((1, 1))]
+    for core in cores[:-1]:
+        triangle = np.linalg.qr(np.tensordot(found[-1], core, 1).reshape(-1, core.shape[2])).R
+        found.append(triangle / (np.abs(triangle).max() or 1))
+    return found
 
 
 def _singular_vectors(core: Array) -> Array:

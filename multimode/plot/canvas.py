@@ -16,19 +16,26 @@ MOST_PANELS = 12
 MOST_TICKS = 30
 LONGEST_TICK = 18
 MUTED, ALERT = "0.45", "#c62828"
+TIME_UNITS = {"days": "D", "h": "h", "min": "m", "s": "s", "ms": "ms", "µs": "us", "ns": "ns"}
 
 
 @dataclass(frozen=True)
 class Axis:
-    """A mode's `name`, and the label of each position; without coordinates, its index."""
+    """A mode's `name`, and the label of each position; without coordinates, its index.
+
+    Durations are held as numbers of a `unit` that suits them.
+    """
 
     name: str
     labels: Array
+    unit: str = ""
 
     @classmethod
     def of(cls, labels: Labels, mode: int, size: int) -> "Axis":
         name = labels.dims[mode] if labels.dims else f"mode {mode}"
         values = np.asarray(labels.coords[name]) if name in labels.coords else np.arange(size)
+        if values.dtype.kind == "m":
+            return cls(name, *_durations(values))
         return cls(name, coarsest(values) if values.dtype.kind == "M" else values)
 
     @property
@@ -42,18 +49,23 @@ class Axis:
     def text(self, position: int) -> str:
         """The label at `position`, as people write it."""
         value = self.labels[position]
-        return f"{value:.7g}" if self.labels.dtype.kind == "f" else str(value)
+        return f"{value:.7g} {self.unit}".strip() if self.labels.dtype.kind == "f" else str(value)
 
     def mark(self, axes: Any) -> Array:
         """Label the horizontal axis of `axes`, and return where on it each position lies."""
         axes.set_xlabel(literal(self.name))
         if self.is_scale:
+            if self.unit:
+                axes.set_xlabel(f"{literal(self.name)} ({self.unit})")
             if self.labels.dtype.kind == "M":
                 dates = require("matplotlib.dates", "Plotting")
                 axes.xaxis.set_major_locator(
                     locator := dates.AutoDateLocator(minticks=3, maxticks=7)
                 )
                 axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            elif _is_geometric(self.labels):
+                axes.set_xscale("log")
+                axes.xaxis.set_major_formatter("{x:g}")
             elif self.labels.dtype.kind != "f":
                 whole_ticks(axes)
             return self.labels
@@ -64,6 +76,23 @@ class Axis:
         axes.set_xticks(ticks, texts, **({"rotation": 90, "fontsize": 8} if crowded else {}))
         axes.set_xlim(-0.5, len(positions) - 0.5)
         return positions
+
+
+def _durations(values: Array) -> tuple[Array, str]:
+    """`values` in the longest unit that they reach three of, and its name."""
+    for name, code in TIME_UNITS.items():
+        counts = values / np.timedelta64(1, code)  # type: ignore[call-overload]
+        if (np.abs(counts) >= 3).any():
+            return counts, name
+    return counts, name
+
+
+def _is_geometric(values: Array) -> bool:
+    """Whether `values` span decades in equal ratios, as the frequencies of wavelets do."""
+    if values.min() <= 0 or values.max() / values.min() < 30:
+        return False
+    steps = np.diff(np.log(values.astype(float)))
+    return np.allclose(steps, steps.mean(), rtol=0.2)
 
 
 def new_figure(*, shown: bool = True) -> Any:
@@ -107,6 +136,13 @@ def log_if_wide(axes: Any, values: Array) -> None:
             axes.yaxis.set_minor_formatter("")
 
 
+def from_zero(axes: Any) -> None:
+    """Start a linear vertical scale at 0, with room above the highest point."""
+    if axes.get_yscale() == "linear":
+        top = axes.dataLim.ymax
+        axes.set_ylim(0, 1.05 * top if top > 0 else 1)
+
+
 def legend_below(figure: Any, handles: Sequence[Any], columns: int = 5) -> None:
     """One legend for all the panels, where it covers nothing."""
     columns = min(len(handles), columns)
@@ -114,5 +150,7 @@ def legend_below(figure: Any, handles: Sequence[Any], columns: int = 5) -> None:
 
 
 def literal(text: str, longest: int = 60) -> str:
-    """A user's `text`, cut short if need be, so that Matplotlib does not read it as mathematics."""
-    return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
+    """A user's `text`, shortened if need be, so that Matplotlib does not read it as mathematics."""
+    if len(text) > longest:  # names in a series differ at one end or the other
+        text = f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
+    return text.replace("$", r"\$")

@@ -9,6 +9,7 @@ from multimode.plot.canvas import (
     MOST_PANELS,
     MUTED,
     Axis,
+    from_zero,
     legend_below,
     line_style,
     literal,
@@ -50,8 +51,7 @@ def draw_spectra(figure: Any, spectra: Mapping[str, Array], term: str, quantity:
     axes.set(xlabel=term, ylabel=quantity)
     whole_ticks(axes)
     log_if_wide(axes, np.concatenate([*spectra.values()]))
-    if axes.get_yscale() == "linear":
-        axes.set_ylim(bottom=0)
+    from_zero(axes)
     if 1 < len(spectra) <= MOST_LINES:
         axes.legend(axes.lines, map(literal, spectra), frameon=False)
 
@@ -77,21 +77,20 @@ def draw_convergence(figure: Any, history: Sequence[float], stop_reason: str) ->
 def draw_errors(figure: Any, errors: Sequence[tuple[Axis, Array, Array]]) -> None:
     """For each mode, the relative error of each slice, and in grey its largest error."""
     made = panels(figure, len(errors), width=4)
-    figure.get_layout_engine().set(wspace=0.07)  # or one panel's right scale joins the next's left
+    figure.get_layout_engine().set(wspace=0.05)  # or one panel's right scale joins the next's left
     for axes, (axis, relative, largest) in zip(made, errors, strict=True):
         places, style = axis.mark(axes), line_style(len(relative))
         behind = axes.twinx()
         behind.spines[["top", "left"]].set_visible(False)
         behind.plot(places, largest, color="0.7", label="largest error (right)", **style)
         behind.tick_params(colors=MUTED)
-        behind.set_ylim(0, 1.05 * np.fmax.reduce(largest, initial=0) or 1)
+        from_zero(behind)
         axes.set(zorder=behind.get_zorder() + 1, facecolor="none")
         axes.grid(visible=False)
         finite = np.where(np.isfinite(relative), relative, np.nan)
         axes.plot(places, finite, label="relative error (left)", **style)
         log_if_wide(axes, finite)
-        if axes.get_yscale() == "linear":
-            axes.set_ylim(bottom=0)
+        from_zero(axes)
     made[0].set_ylabel("relative error")
     legend_below(figure, [*axes.lines, *behind.lines])
 

@@ -75,7 +75,7 @@ def draw_outliers(
 ) -> None:
     """Each sample's residual against its leverage, with the worst of the `flagged` ones named."""
     (axes,) = panels(figure, 1, width=6.4, height=4)
-    known = np.isfinite(leverage).any()
+    known = (leverage < 1 - 1e-6).any()  # a factor as wide as it is long gives every sample 1
     places = leverage if known else axis.mark(axes)
     size = 28 if len(residual) <= 10 * MOST_TICKS else 6
     axes.scatter(places, residual, size, alpha=0.75, linewidths=0, label=literal(axis.name))
@@ -92,9 +92,10 @@ def draw_outliers(
     axes.set_ylim(bottom=0)
     legend_below(figure, [*axes.collections, axes.lines[0]])
     taken: list[Array] = []
+    to_panel = axes.transScale + axes.transLimits
     for sample in flagged[:MOST_NAMED] if len(residual) > MOST_NAMED else range(len(residual)):
         point = places[sample], residual[sample]
-        place = axes.transLimits.transform((axes.convert_xunits(point[0]), point[1]))
+        place = to_panel.transform((axes.convert_xunits(point[0]), point[1]))
         if not any((abs(place - other) < 0.04).all() for other in taken):  # names would overlap
             taken.append(place)
             name = literal(axis.text(sample), 24)

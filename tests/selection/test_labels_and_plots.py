@@ -151,3 +151,28 @@ def test_the_page_tells_how_the_data_was_fitted(labelled, tmp_path):
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "time: smooth=0.01" in page
     assert "centred and scaled" in page
+
+
+@pytest.mark.parametrize("imaginary", [0, 1j])
+@pytest.mark.parametrize("mode", range(4))
+def test_a_trains_factors_are_singular_vectors_of_the_unfolding(mode, imaginary):
+    rng = np.random.default_rng(0)
+    shapes = [(1, 4, 2), (2, 5, 3), (3, 6, 2), (2, 4, 1)]
+    m = mm.TensorTrain([rng.normal(size=s) + imaginary * rng.normal(size=s) for s in shapes])
+    unfolded = np.moveaxis(m.to_dense(), mode, 0).reshape(m.shape[mode], -1)
+    found = m.factor(mode).values
+    expected = np.linalg.svd(unfolded).U[:, : found.shape[1]]
+    np.testing.assert_allclose(abs(expected.conj().T @ found), np.eye(found.shape[1]), atol=1e-9)
+
+
+def test_long_names_durations_and_octaves_stay_readable(planted):
+    coords = {
+        "subject": [f"2024-cohort-A-patient-{number:03}" for number in range(12)],
+        "lag": (4 * np.arange(11)).astype("m8[ms]").astype("m8[ns]"),
+        "frequency": 2.0 ** np.arange(10),
+    }
+    subject, lag, frequency = mm.cp(xr.DataArray(planted(2), coords), 2).plot().axes
+    assert len({tick.get_text() for tick in subject.get_xticklabels()}) == 12
+    assert lag.get_xlabel() == "lag (ms)"
+    np.testing.assert_allclose(lag.lines[0].get_xdata(), 4 * np.arange(11))
+    assert frequency.get_xscale() == "log"
