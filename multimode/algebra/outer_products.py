@@ -10,6 +10,9 @@ from multimode.backends.planner import BudgetError
 from multimode.kernels.products import Outer
 from multimode.support.types import Block
 
+_MOST_AXES = 64
+"""NumPy's limit. A product is formed with an axis for each mode of each operand."""
+
 
 def outer(tensors: Sequence[Any], *, backend: BackendLike = "auto") -> Block:
     """The outer product, which has the modes of all the `tensors` in turn."""
@@ -18,6 +21,11 @@ def outer(tensors: Sequence[Any], *, backend: BackendLike = "auto") -> Block:
     for operand in operands:
         terms.append(tuple(range(len(shape), len(shape) + operand.ndim)))
         shape += operand.shape
+    if len(shape) > _MOST_AXES:
+        raise ValueError(
+            f"The product would have {len(shape)} modes; an array has at most {_MOST_AXES}. "
+            "Keep it factored as an mm.CP of rank 1."
+        )
     alternative = 'Keep it factored as an mm.CP of rank 1, or lazy with backend="dask".'
     return evaluate(Outer(terms), operands, tuple(shape), alternative)
 
@@ -47,6 +55,10 @@ def kronecker(
     members = _members("matrices", matrices, skip_matrix)
     members = members[::-1] if reverse else members
     operands = as_operands(members, backend)
+    if sum([operand.ndim for operand in operands]) > _MOST_AXES:
+        if len(members) < 3:
+            raise ValueError(f"matrices has two arrays with over {_MOST_AXES} modes between them.")
+        return kronecker(_halves(kronecker, members, backend), backend=backend)
     ndim = max([operand.ndim for operand in operands])
     terms: list[list[int]] = [[] for _ in operands]
     shape, inner_axes, axis = [1] * ndim, [], 0
@@ -96,6 +108,10 @@ def khatri_rao(
     members = _members("matrices", matrices, skip_matrix)
     count, operands, scaled = len(members), as_operands(members, backend), list(members)
     sizes, rank = _rows_and_columns([operand.shape for operand in operands])
+    if count >= _MOST_AXES:
+        return khatri_rao(
+            _halves(khatri_rao, members, backend), weights, mask=mask, backend=backend
+        )
     terms = [(axis, count)[: operand.ndim] for axis, operand in enumerate(operands)]
     if weights is not None:  # last, so that they scale one matrix and not the product
         scaled.append(_scales("weights", weights, (rank,), "column", operands))

@@ -7,9 +7,17 @@ from multimode.models.train import TensorTrain
 from multimode.models.tucker import Tucker
 from multimode.support.memory import check_fits
 
+_MOST_MODES = 64
+"""NumPy's limit."""
+
 
 def cp_to_tucker(model: CP) -> Tucker:
     """The Tucker model with orthonormal factors, of ranks min(Iₙ, R)."""
+    if len(model.shape) > _MOST_MODES:
+        raise ValueError(
+            f"The core would have {len(model.shape)} modes; an array has at most {_MOST_MODES}. "
+            "Use to_tt() instead."
+        )
     ranks = tuple(min(size, model.rank) for size in model.shape)
     check_fits(ranks, model.dtype, "That is the core alone; use to_tt() instead.")
     bases, triangles = zip(*map(np.linalg.qr, model.factors), strict=True)
