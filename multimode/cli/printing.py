@@ -46,6 +46,8 @@ def _printable(text: str) -> str:
 def _plain(value: Any) -> Any:
     """`value` in JSON's types. JSON has no NaN or infinity, so those become null."""
     if hasattr(value, "dtype"):
+        if value.dtype.kind == "f" and value.dtype.itemsize < 8:
+            value = value.astype(str).astype(float)  # widening alone would add false digits
         return _plain((value.astype(str) if value.dtype.kind in "mM" else value).tolist())
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}

@@ -65,3 +65,8 @@ def test_every_public_file(run, data_dir):
     assert shares["amino.npy"] == 0
     assert shares["sugar.mat"] == pytest.approx(0.043, abs=5e-4)
     assert shares["dorrit_raw.npy"] == pytest.approx(0.008, abs=5e-4)
+
+
+def test_single_precision_coordinates_gain_no_digits(run):
+    np.savez("f.npz", X=np.ones((2, 2)), nm=np.float32([0.1, 250.3]))
+    assert run.json("info f.npz --coords 1=nm")["coords"]["nm"] == {"first": 0.1, "last": 250.3}
