@@ -24,6 +24,8 @@ _ADAPTERS = {
 }
 """For each kind of data, a module and its function. They are named so as to load only if used."""
 
+_MODELS = {"CPTensor": "CP", "TuckerTensor": "Tucker", "TTTensor": "TensorTrain"}
+
 
 def as_source(data: Any) -> Source:
     """`data` as a source, without reading or copying it.
@@ -41,6 +43,10 @@ def as_source(data: Any) -> Source:
         return _adapt("path", data)
     if (library := library_of(data)) in _ADAPTERS and (library != "scipy" or hasattr(data, "nnz")):
         return _adapt(library, data)
+    if library == "tensorly" and hasattr(data, "to_tensor"):
+        kind = type(data).__name__
+        model = f"mm.{_MODELS[kind]}.from_tensorly(tensor), or " if kind in _MODELS else ""
+        raise TypeError(f"Got TensorLy's {kind}; give {model}tensor.to_tensor() for its array.")
     return ForeignSource(data) if hasattr(data, "__dlpack__") else _from_anything(data)
 
 

@@ -8,6 +8,7 @@ import scipy.sparse
 import xarray as xr
 from numpy.testing import assert_array_equal
 
+import multimode as mm
 from multimode.sources import DaskSource, ForeignSource, Labels, as_source, library_of, unmasked
 
 X = np.arange(24).reshape(2, 3, 4)
@@ -117,3 +118,10 @@ def test_modes_by_name_or_number():
         labels.mode("tim", 2)
     with pytest.raises(ValueError, match="out of range"):
         labels.mode(2, 2)
+
+
+def test_tensorlys_models_are_pointed_to_their_conversion():
+    cp = mm.CP(None, [np.ones((size, 2)) for size in (2, 3, 4)])
+    for model in (cp, cp.to_tucker(), cp.to_tt()):
+        with pytest.raises(TypeError, match=rf"mm\.{type(model).__name__}\.from_tensorly"):
+            mm.norm(model.to_tensorly())
