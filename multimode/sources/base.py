@@ -33,9 +33,12 @@ class Source(ABC):
         The names of the modes and their coordinates.
     resident
         Whether the values are in this process's memory, so that reading costs nothing.
+    quantity
+        The name of the array or column that the values come from, if the file gives one.
     """
 
     resident = False
+    quantity = ""
 
     def __init__(
         self,

@@ -130,6 +130,7 @@ def open_entry(
     # A covariance has one name for two modes, and names must tell modes apart.
     names = [f"{name}_{m}" if name in names[:m] else name for m, name in enumerate(names)]
     source = entry.source()
+    source.quantity = _short(entry.name)
     labels = {names[m]: as_coordinate(vectors[m].values()).ravel() for m in sorted(vectors)}
     source.labels = Labels(tuple(names) or None, labels)
     return source

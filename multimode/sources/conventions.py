@@ -3,6 +3,7 @@
 netCDF defined them, and HDF5 files and xarray's Zarr stores carry the same attributes.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from math import prod
@@ -19,6 +20,9 @@ Attributes = Mapping[str, Any]
 
 DEFAULT_FLOAT_FILL = 9.969209968386869e36
 """What netCDF leaves in a floating-point cell that was never written."""
+
+_NANOSECONDS = re.compile(r"nanoseconds since ((?:1[7-9]|2[01])\d\d-\d\d-\d\d(?:[ T][\d:.]+)?)")
+"""A unit that cftime lacks, from an origin that ``datetime64[ns]`` can hold."""
 
 
 class Packing:
@@ -130,12 +134,15 @@ def coordinate(values: Array, attributes: Attributes) -> Array:
         text(attributes.get("units", "")),
         text(attributes.get("calendar", "standard")),
     )
+    real = "gregorian" in calendar.lower() or calendar.lower() == "standard"
+    if real and values.dtype.kind == "i" and (origin := _NANOSECONDS.fullmatch(units)):
+        with suppress(ValueError, OverflowError):
+            return coarsest(np.datetime64(origin[1], "ns") + values.astype("timedelta64[ns]"))
     if " since " in units and np.isfinite(values).all():
         cftime = require("cftime", "Reading a time axis")
         with suppress(ValueError, OverflowError):  # "months since" is no fixed span of time
             dates = cftime.num2date(values, units, calendar, only_use_cftime_datetimes=False)
             texts = np.array([date.isoformat() for date in np.ravel(dates)])
-            real = "gregorian" in calendar.lower() or calendar.lower() == "standard"
             return coarsest(texts.astype("datetime64[us]")) if real else texts
     return values
 

@@ -70,6 +70,7 @@ def join_sources(parts: Sequence[Source], along: int | str | None, *, sort: bool
     With `sort`, they are put in the order of those coordinates, if these are numbers or dates.
     """
     first = parts[0]
+    _check_quantities(parts, sort)
     for part in parts:
         if (part.ndim, part.labels.dims) != (first.ndim, first.labels.dims):
             raise ValueError(
@@ -98,6 +99,19 @@ def join_sources(parts: Sequence[Source], along: int | str | None, *, sort: bool
     for part in parts:
         part.labels = Labels()  # each would otherwise travel with its own copy of the grid
     return JoinedSource(parts, mode, labels)
+
+
+def _check_quantities(parts: Sequence[Source], matched: bool) -> None:
+    """Arrays of different names may be different quantities, which a pattern catches unawares."""
+    named = {part.quantity.casefold(): part for part in parts if part.quantity}
+    if len(named) > 1:
+        one, other, *_ = named.values()
+        found = f"{one.name} holds {one.quantity!r}, but {other.name} holds {other.quantity!r}"
+        if matched:
+            raise ValueError(
+                f"{found}. Narrow the pattern, or give the files as a list to join them anyway."
+            )
+        warn(f"{found}; they are joined as one quantity.", UserWarning)
 
 
 def _in_order(parts: Sequence[Source], dim: str, sort: bool) -> Sequence[Source]:

@@ -14,6 +14,7 @@ from multimode.sources.joined import join_sources
 from multimode.sources.labels import natural_key
 from multimode.sources.options import Options
 from multimode.support.files import StrPath
+from multimode.support.types import Array
 
 Paths = StrPath | Sequence[StrPath]
 
@@ -102,6 +103,15 @@ def list_variables(path: Paths, **options: Any) -> list[Variable]:
 def is_table(path: Paths) -> bool:
     """Whether a file is a table, and so takes `columns`."""
     return format_of(_expand(path)[0][0]) in TABLES
+
+
+def read_groups(path: Paths, column: str, **options: Any) -> Array:
+    """A number for each row of one or several tables, which rows share if their label does."""
+    from multimode.sources.tables.table import group_numbers
+
+    how = Options(**options)
+    tables = [read_table(Path(one), format_of(one), how) for one in _expand(path)[0]]
+    return group_numbers(tables, column)
 
 
 def _open_one(

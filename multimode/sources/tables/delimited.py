@@ -16,7 +16,7 @@ import pyarrow.csv
 from multimode.sources.limits import DamagedFileError, reading
 from multimode.sources.options import Options
 from multimode.sources.tables import cells
-from multimode.sources.tables.layout import HEAD_ROWS, find_header, refuse_summary
+from multimode.sources.tables.layout import HEAD_ROWS, find_header, refuse_summary, without_remarks
 from multimode.sources.tables.table import Table
 from multimode.sources.textfile import open_text
 
@@ -81,7 +81,7 @@ def read_delimited(path: Path, options: Options) -> Table:
     )
     if (columns[-1][-1].as_py() or "").endswith(("\n", "\r")):
         raise DamagedFileError(f"{table.where(width - 1)}: a quote is opened and never closed.")
-    return refuse_summary(table)
+    return refuse_summary(without_remarks(table))
 
 
 def _read_cells(path: Path, separator: str, skip: int, width: int, encoding: str | None) -> Any:

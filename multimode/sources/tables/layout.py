@@ -1,14 +1,17 @@
 """Finding the table in a sheet that people have added titles, notes and totals to."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 from statistics import median_low
 
+import numpy as np
 import pyarrow.compute as pc
 
 from multimode.sources.tables import cells
 from multimode.sources.tables.table import Table
+from multimode.support.types import Array
 
 HEAD_ROWS = 200
 """The header is sought among this many filled rows."""
@@ -16,6 +19,10 @@ HEAD_ROWS = 200
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 _STATISTICS = ("sd", "std", "stdev", "se", "sem", "cv", "rsd", "min", "max", "median", "n", "count")
 """What may follow a summary. Alone, these are as likely to be labels."""
+
+_REMARK = re.compile(r"#+\s")
+_ERROR = r"^#(n/?a|[a-z/0]+[!?])\s*$"
+"""What a spreadsheet shows for a failed formula, such as ``#REF!``."""
 
 
 def find_header(name: str, rows: Sequence[Sequence[str]]) -> int:
@@ -28,14 +35,55 @@ def find_header(name: str, rows: Sequence[Sequence[str]]) -> int:
         raise ValueError(f"{name} is empty.")
     filled = [len(row) - row.count("") for row in rows]
     usual = median_low(filled[len(rows) // 2 :])
-    full = (index for index, count in enumerate(filled) if count >= usual)
+    remarks = [bool(_REMARK.match(row[0])) for row in rows]
+    full = [index for index, count in enumerate(filled) if count >= usual]
+    full = [index for index in full if not remarks[index]] or full
     first = next((i for i in full if any(map(cells.looks_numeric, rows[i]))), len(rows))
-    header = max(range(first), key=filled.__getitem__, default=first)
+    # NumPy writes the header as the last remark, so one serves where no other row is full.
+    above = [index for index in full if index < first] or sorted(
+        range(first), key=lambda index: -index * remarks[index]
+    )
+    header = max(above, key=filled.__getitem__, default=first)
     if 2 * filled[header] <= usual:
         header = first
+    scales = [_is_scale(_floats(row)) for row in rows[first : first + 2] if remarks[header]]
+    if header < first and scales == [True, False]:
+        raise ValueError(
+            f"{name}: the header may be {rows[header][0][:60]!r}, or the row of steadily "
+            "advancing numbers below. Remove the # from a header, or the line if it is a remark."
+        )
     if _is_data(rows[header], rows[header + 1] if header + 1 < len(rows) else ()):
         raise ValueError(f"{name} has no header: add a row that names the columns.")
     return header
+
+
+def without_remarks(table: Table) -> Table:
+    """`table` without its rows of words behind ``#``. One that may be data as well is an error."""
+    index = next((i for i, one in enumerate(table.columns) if one.null_count < table.rows), 0)
+    column = table.columns[index]
+    if not cells.is_text(column) or not pc.any(pc.starts_with(column, "#")).as_py():
+        return table
+
+    def matching(pattern: str) -> Array:
+        found = pc.match_substring_regex(column, pattern, ignore_case=True)
+        return cells.to_numpy(found.fill_null(False))
+
+    marked = matching("^#") & ~matching(_ERROR)
+    unmarked = matching("^[^#]")
+    # Among words, #1 is a name: without its mark, it would not pass for one of them.
+    names = matching(r"^#\d") & (not matching(r"^[-+]?\d").any())
+    doubtful = np.flatnonzero(marked & ~names if unmarked.any() else matching(r"^#+\s+\D"))
+    for row in map(int, doubtful):
+        first, *rest = (str(one[row].as_py() or "").strip() for one in table.columns[index:])
+        numbers = any(map(cells.looks_numeric, rest)) or any(
+            one[row].is_valid for one in table.columns if not cells.is_text(one)
+        )
+        if numbers or (any(rest) and not _REMARK.match(first)):
+            raise ValueError(
+                f"{table.where(index, row)}: {first[:60]!r} starts with #, so the row may be "
+                "data or commented out. Remove the row, or the #."
+            )
+    return table.only(np.delete(np.arange(table.rows), doubtful)) if doubtful.size else table
 
 
 def refuse_summary(table: Table) -> Table:

@@ -21,6 +21,7 @@ from multimode.support.types import Array
 Mode = tuple[Array, Array]
 """A column's distinct labels, and each row's place among them."""
 
+_TRUTHS = {"true", "false", "t", "f", "yes", "no", "y", "n"}
 _SAY = (
     "For a tensor, name the column of values with variable= and those of labels "
     "with dims=; for a matrix, give columns=."
@@ -44,6 +45,8 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
     modes, rows = _labelled_rows(table, indices, values)
     values = values[rows]
     if given is None:
+        if not variable:
+            _refuse_swapped(table, modes, value, values)
         modes = _needed(table, modes)
     shape = tuple(len(labels) for labels, _ in modes.values())
     check_expanded(table.name, shape)
@@ -69,7 +72,9 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
     coords = {table.names[index]: labels for index, (labels, _) in modes.items()}
     if len(coords) < len(modes):
         raise ValueError(f"{table.name} has several label columns of one name; rename them.")
-    return ArraySource(tensor.reshape(shape), Labels(tuple(coords), coords), table.name)
+    source = ArraySource(tensor.reshape(shape), Labels(tuple(coords), coords), table.name)
+    source.quantity = table.names[value]
+    return source
 
 
 def _one(table: Table, variable: str) -> int:
@@ -141,6 +146,26 @@ def _needed(table: Table, modes: dict[int, Mode]) -> dict[int, Mode]:
                     f"would spread {rows} values over {format_shape(shape)} cells. {_SAY}"
                 )
     return modes
+
+
+def _refuse_swapped(table: Table, modes: dict[int, Mode], value: int, values: Array) -> None:
+    """Refuse numbers that would serve as labels for values in the last column."""
+    last = max((index for index, mode in modes.items() if len(mode[0]) > 1), default=-1)
+    if last < value or modes[last][0].dtype.kind == "M" or np.isnan(values).any():
+        return
+    labels = modes[last][0]
+    truths = len(labels) <= len(_TRUTHS) and {str(one).lower() for one in labels} <= _TRUTHS
+    if not truths and len(np.unique(values[:20_000])) > len(labels):
+        return
+    numbers, places = np.unique(values, return_inverse=True)
+    like_labels = 2 * len(numbers) <= len(values) or (numbers == numbers.round()).all()
+    rest = [mode for index, mode in modes.items() if index != last]
+    if like_labels and _identify([*rest, (numbers, places)]):
+        raise ValueError(
+            f"{table.name}: {table.names[value]!r} may hold labels, and the values be in another "
+            f"column, {table.names[last]!r}. Name the column of values with variable=; they must "
+            "be numbers, such as 1 and 0 for TRUE and FALSE."
+        )
 
 
 def _refuse_misspelt(table: Table, modes: dict[int, Mode], rows: Array) -> None:

@@ -23,6 +23,8 @@ from multimode.support.types import Array
 
 _SAMPLE_ROWS = 500
 _QUANTITY = re.compile(r"([-+]?\d+(?:\.\d+|,\d\d?)?) ?([^\d.,].*)")
+_NAME = r'^[\s"]*(0x[\da-f]+|\d+e\d+)[\s"]*$'
+"""Wells and clones that would parse as numbers. Programs give an exponent a sign or a point."""
 
 
 class Table:
@@ -34,6 +36,9 @@ class Table:
         Where the user finds a row, given its index: ``"line 12"``.
     continental
         Whether the file hints at decimal commas, so that ``1.234`` may be a whole number.
+    typed
+        The cells that the file holds as text, if `columns` has others written out among them.
+        Only these can show the decimal mark.
     """
 
     def __init__(
@@ -44,15 +49,29 @@ class Table:
         options: Options,
         locate: Callable[[int], str] = lambda row: f"row {row + 1}",
         continental: bool = False,
+        typed: Sequence[Column] | None = None,
     ) -> None:
         self.name, self.names, self.columns = name, list(names), list(columns)
         self.options, self.locate, self.continental = options, locate, continental
+        self.typed = typed
         self.rows = len(columns[0]) if columns else 0
         if not self.rows:
             raise ValueError(f"{name} has no rows of data.")
 
     def find(self, wanted: Sequence[str], argument: str) -> list[int]:
         return find_columns(self.name, self.names, wanted, argument)
+
+    def only(self, rows: Array) -> "Table":
+        """The table of these rows, which messages still place as the file does."""
+        return Table(
+            self.name,
+            self.names,
+            [column.take(rows) for column in self.columns],
+            self.options,
+            lambda row: self.locate(int(rows[row])),
+            self.continental,
+            self.typed,
+        )
 
     def variables(self) -> list[Variable]:
         return [
@@ -121,7 +140,7 @@ class Table:
         """The decimal mark, as given or as the first cells that leave no doubt show it."""
         if self.options.decimal:
             return self.options.decimal
-        texts = [column for column in self.columns if cells.is_text(column)]
+        texts = [column for column in self.typed or self.columns if cells.is_text(column)]
         for rows in (_SAMPLE_ROWS, self.rows):
             pieces = [piece.cast(pa.string()) for text in texts for piece in text[:rows].chunks]
             points, commas = cells.decimal_votes(cells.plain(pa.concat_arrays(pieces)))
@@ -156,11 +175,13 @@ class Table:
             return _simplest(cells.to_numpy(distinct.filter(present))), present
         if _are_codes(distinct):
             return as_coordinate(cells.to_numpy(distinct.drop_null())), present
-        with suppress(pa.ArrowInvalid):  # long identifiers would lose digits as floats
-            return cells.to_numpy(distinct.drop_null().cast(pa.int64())), present
+        named = pc.any(pc.match_substring_regex(distinct, _NAME, ignore_case=True)).as_py()
+        if not named:
+            with suppress(pa.ArrowInvalid):  # long identifiers would lose digits as floats
+                return cells.to_numpy(distinct.drop_null().cast(pa.int64())), present
         texts = np.array([cells.clean(text or "") for text in distinct.to_pylist()], dtype=str)
         known = cells.to_numpy(cells.plain(distinct).is_valid())
-        if known.any() and not _are_numbered(set(texts.tolist())):
+        if known.any() and not named and not _are_numbered(set(texts.tolist())):
             numbers, other = self._parse(index, distinct)
             if not other.any() and np.abs(numbers[known]).max() < 2**53:
                 return _simplest(numbers[known]), known
@@ -203,6 +224,23 @@ def find_columns(
     return found
 
 
+def group_numbers(tables: Sequence[Table], name: str) -> Array:
+    """For the rows of all `tables` in turn, the place of their label in column `name`."""
+    columns = []
+    for table in tables:
+        index = table.find([name], "groups")[0]
+        places = table.factorize(index)[1]
+        if places.min() < 0:
+            raise ValueError(f"{table.where(index, int(places.argmin()))}: the group is missing.")
+        columns.append(table.columns[index])
+    if len(tables) == 1:
+        return places
+    if len({column.type for column in columns}) > 1:
+        columns = [column.cast(pa.string()) for column in columns]
+    joined = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    return Table(tables[0].name, [name], [joined], tables[0].options).factorize(0)[1]
+
+
 def column_labels(names: Sequence[str]) -> Labels:
     return Labels(("sample", "column"), {"column": np.array(names, dtype=str)})
 
@@ -234,6 +272,10 @@ def _are_numbered(texts: set[str]) -> bool:
 def _sorted(texts: set[str]) -> list[str]:
     """Text as people count; by value if each is a number with the same unit, like ``0.25 mM``."""
     ordered = sorted(texts, key=natural_key)
+    if any("e" in text for text in ordered):
+        with suppress(ValueError):  # doses typed as 5e3 and 1e4; wells have a capital
+            if not np.isnan(list(map(float, ordered))).any():
+                return sorted(ordered, key=float)
     found = {text: match for text in ordered if (match := _QUANTITY.fullmatch(text))}
     if len(found) == len(ordered) and len({match[2] for match in found.values()}) == 1:
         ordered.sort(key=lambda text: float(found[text][1].replace(",", ".")))

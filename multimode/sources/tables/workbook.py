@@ -12,7 +12,7 @@ import pyarrow as pa
 from multimode.sources.limits import check_fits, reading
 from multimode.sources.options import Options
 from multimode.sources.tables import cells
-from multimode.sources.tables.layout import HEAD_ROWS, find_header, refuse_summary
+from multimode.sources.tables.layout import HEAD_ROWS, find_header, refuse_summary, without_remarks
 from multimode.sources.tables.table import Table
 from multimode.support.optional import require
 from multimode.support.text import suggestion
@@ -42,8 +42,13 @@ def read_workbook(path: Path, options: Options) -> Table:
     names, numbers = head[header], numbers[header + 1 :]
     body = [rows[number - 1] + (None,) * (len(names) - len(rows[number - 1])) for number in numbers]
     columns = [_column([row[index] for row in body]) for index in range(len(names))]
-    table = Table(str(path), names, columns, options, lambda row: f"row {numbers[row]}")
-    return refuse_summary(table)
+    typed = [
+        pa.chunked_array([[row[index] for row in body if type(row[index]) is str]], pa.string())
+        for index, column in enumerate(columns)
+        if cells.is_text(column)
+    ]
+    table = Table(str(path), names, columns, options, lambda r: f"row {numbers[r]}", typed=typed)
+    return refuse_summary(without_remarks(table))
 
 
 def _read_sheet(path: Path, name: str | None, *, data_only: bool) -> list[Row]:
@@ -87,7 +92,7 @@ def _text(cell: Any) -> str:
 def _unmarked(number: float) -> str:
     """A true number as ``125e-2``, which holds whatever decimal mark the text beside it has."""
     sign, digits, exponent = Decimal(repr(number)).as_tuple()
-    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent:+}"
 
 
 def _formula(cell: Any) -> bool:
