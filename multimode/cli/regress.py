@@ -121,14 +121,25 @@ def _fit(x_file: str, y_file: str | None, reading: dict[str, Any], **given: Any)
     inputs, outputs = (side.labels.coords.get("column", []) for side in (x, y))
     if y_file == x_file and (shared := sorted(set(inputs) & set(outputs))):
         raise ValueError(f"Column {str(shared[0])!r} is both an input and an output.")
+    groups = open_groups(x_file, groups, **reading) if groups else None
     regression = ReducedRankRegression(
-        cv=GroupKFold(given["cv"]) if groups else given["cv"],
+        cv=GroupKFold(_folds(given["cv"], len(set(groups.tolist()))))
+        if groups is not None
+        else given["cv"],
         fit_intercept=given["intercept"],
         **{name: given[name] for name in ("rank", "alpha", "weighting", "backend", "progress")},
     )
     weights = open_vector(x_file, weights, **reading) if weights else None
-    groups = open_groups(x_file, groups, **reading) if groups else None
     return regression.fit(x, y, weights, groups), x
+
+
+def _folds(asked: int, groups: int) -> int:
+    if groups < 2:
+        raise ValueError("--groups puts all samples in one group, so none can be held out.")
+    source = click.get_current_context().get_parameter_source("cv")
+    if asked > groups and source is not ParameterSource.DEFAULT:
+        raise ValueError(f"--cv {asked} is more folds than the {groups} groups; give fewer.")
+    return min(asked, groups)
 
 
 def _open(

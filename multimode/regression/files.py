@@ -12,8 +12,7 @@ from multimode import sources
 from multimode.backends import as_tensors
 from multimode.models.export import inert
 from multimode.regression.reduced_rank import ReducedRankRegression
-from multimode.sources.formats import format_of, read_table
-from multimode.sources.options import Options
+from multimode.sources.opening import read_groups
 from multimode.support.files import replacing
 from multimode.support.types import Array, full_ranges
 from multimode.support.warnings import warn
@@ -56,12 +55,7 @@ def open_groups(path: str, name: str, **reading: Any) -> Array:
     """As `open_vector`, but a table's labels may be text or dates too."""
     if not sources.is_table(path):
         return open_vector(path, name, **reading)
-    table = read_table(Path(path), format_of(path), Options(**reading))
-    index = table.find([name], "groups")[0]
-    numbers = table.factorize(index)[1]
-    if (numbers < 0).any():
-        raise ValueError(f"{table.where(index, int(numbers.argmin()))}: the group is missing.")
-    return numbers
+    return read_groups(path, name, **reading)
 
 
 def write_predictions(path: Path, model: ReducedRankRegression, x: Any, rank: int) -> None:

@@ -101,3 +101,14 @@ def test_mistakes_get_a_message(data, line, words):
     assert words in result.stderr
     assert not result.stdout
     assert not Path("p.npy").exists()
+
+
+def test_few_groups_across_several_files(data):
+    frame = data[2].assign(farm=np.repeat(["c", "a", "b"], 20))
+    frame[:30].to_csv("part1.csv", index=False)
+    frame[30:].to_csv("part2.csv", index=False)
+    line = "part*.csv --y-columns *y* --x-columns a,b,c --groups farm --json"
+    expected = RRR(cv=GroupKFold(3)).fit(*data[:2], groups=frame.farm)
+    errors = json.loads(regress(line).stdout)["path"]["cv_error"]
+    assert_allclose(errors, expected.path_["cv_error"])
+    assert "--cv 4 is more folds than the 3 groups" in regress(f"{line} --cv 4").stderr
