@@ -69,7 +69,7 @@ def rough_cut(tensor: Tensor, modes: Axes, cap: int | None, allowance: Allowance
     serves the other modes as well as an exact cut would; these need one more pass afterwards.
     """
     sizes = [tensor.shape[mode] for mode in modes]
-    if tensor.size <= 2 * SMALL or prod(sizes) < max(32, 3 * (cap or 0)):
+    if tensor.size <= 2 * SMALL or prod(sizes) < max(32, 5 * (cap or 0)):
         return None
     # Noise that this cut removes is gone for the later ones too, so it may take most of the error.
     if (gap := sampled_gap(tensor, modes, cap, allowance, 0.75)) is None:
