@@ -2,11 +2,9 @@
 
 import argparse
 import json
-import logging
-from importlib import import_module
 from pathlib import Path
 
-from benchmarks.harness import Bench
+from benchmarks.harness import Bench, in_new_process
 
 HERE = Path(__file__).parent
 SUITES = sorted(
@@ -24,14 +22,12 @@ def main():
     parser.add_argument("--only", default="", help="run the cases whose title holds this text")
     options = parser.parse_args()
 
-    logging.disable(logging.WARNING)  # pyttb logs every copy that it makes
     results = HERE / "results"
     results.mkdir(exist_ok=True)
     for suite in options.suites or SUITES:
-        bench = Bench(options.seed, options.large, options.only)
-        import_module(f"benchmarks.{suite}").run(bench)
+        rows = in_new_process(Bench(options.seed, options.large, options.only).run, suite)
         if not (options.only or options.seed):
-            (results / f"{suite}.json").write_text(json.dumps(bench.rows, indent=1))
+            (results / f"{suite}.json").write_text(json.dumps(rows, indent=1))
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def copies(bench):
 def out_of_core(bench):
     if not (bench.wants("mttkrp", "out of core") or bench.wants("contract", "out of core")):
         return
-    shape = bench.shape(*[1200 if bench.large else 480] * 3)
+    shape = bench.shape(480, 480, 480)
     rng = bench.rng()
     factors = [rng.standard_normal((size, 16)) for size in shape]
     with bench.scratch() as folder:

@@ -1,12 +1,16 @@
 """Timing contenders on one job, with their errors and peak memory."""
 
 import gc
+import logging
 import os
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
@@ -52,6 +56,12 @@ class Bench:
     large: bool = False
     only: str = ""
     rows: list[dict] = field(default_factory=list)
+
+    def run(self, suite):
+        """The rows that `suite` reports."""
+        logging.disable(logging.WARNING)  # pyttb logs every copy that it makes
+        import_module(f"benchmarks.{suite}").run(self)
+        return self.rows
 
     def rng(self):
         return np.random.default_rng(self.seed)
@@ -146,6 +156,12 @@ class Bench:
     def bytes_per_second(self):
         matrix, vector = np.ones((8000, 8000)), np.ones(8000)
         return matrix.nbytes / measure(lambda: matrix @ vector).seconds
+
+
+def in_new_process(function, *arguments):
+    """Away from other libraries' threads, and from freed memory that would hide part of a peak."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def measure(contender):

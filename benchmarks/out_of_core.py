@@ -1,16 +1,14 @@
 """Files under a memory budget. ``--large`` adds a tensor of 33 GB."""
 
 import os
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 import dask.array
 import numpy as np
 import zarr
 
 import multimode as mm
-from benchmarks.harness import Contender, measure, peak_memory
+from benchmarks.harness import Contender, in_new_process, measure, peak_memory
 from benchmarks.inputs import describe
 
 RANK, NOISE = 16, 0.01
@@ -78,7 +76,7 @@ def fit_within(bench, name, path, truth, memory, fits):
     job, bare = "Out of core", measure(lambda: as_dask(path).sum().compute()).seconds
     bench.note(job, f"{name}, a bare Dask sum", bare, "s")
     for method, goal, most_reads in fits:
-        model, peak, reads = in_new_process(path, method, goal, memory)
+        model, peak, reads = in_new_process(_measured_fit, path, method, goal, memory)
         case = f"{name}, {method} by {next(iter(goal))}"
         budget = mm.DaskBackend(memory=memory).memory
         squares = mm.norm(model) ** 2 - 2 * mm.inner(model, truth) + mm.norm(truth) ** 2
@@ -89,12 +87,6 @@ def fit_within(bench, name, path, truth, memory, fits):
         bench.check(job, case, round(reads, 2), "reads", at_most=most_reads)
         bench.check(job, case, seconds / reads / bare, "× a Dask sum, each read", at_most=1.5)
         bench.check(job, case, distance, "from the planted model", at_most=NOISE / 10)
-
-
-def in_new_process(*arguments):
-    """A process that has freed memory before would hide part of the peak."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_measured_fit, *arguments).result()
 
 
 def _measured_fit(path, method, goal, memory):
@@ -128,7 +120,7 @@ def scaling(bench, small, large):
     write_planted(bench.rng(), large, bench.shape(1077, 1077, 1077))
     for method, goal, _ in FITS[:3]:
         (one, low, _), (ten, high, _) = (
-            in_new_process(path, method, goal, "500MB") for path in (small, large)
+            in_new_process(_measured_fit, path, method, goal, "500MB") for path in (small, large)
         )
         case, ratio = f"{method}, 10 GB against 1 GB", ten.report.seconds / one.report.seconds
         bench.check("Scaling", case, ratio, "× the time", at_most=12)
