@@ -19,6 +19,7 @@ from multimode.backends.planner import Blocking, Planner
 from multimode.backends.results import only, total
 from multimode.backends.tensor import SMALL, Tensor
 from multimode.backends.views import Call, Mapped
+from multimode.sources import Source
 from multimode.support.blas import serial_blas
 from multimode.support.memory import ALWAYS_FITS, available_memory, check_fits
 from multimode.support.progress import PassBar
@@ -116,6 +117,10 @@ class Backend(ABC):
         """The squared norm along the last axis."""
         return self.to_numpy(self.sum(rows * self.conj(rows), (rows.ndim - 1,))).real
 
+    def beside(self, sources: Sequence[Source]) -> Backend:
+        """The backend for one piece of work on `sources`: this one, or one on their device."""
+        return self
+
     def reduce(self, kernel: Kernel, *tensors: Tensor) -> Any:
         """The sum of `kernel` over the blocks of `tensors`, which are read once."""
         monitor = tensors[0].monitor
@@ -182,6 +187,11 @@ class Backend(ABC):
     def memory_for(self, nbytes: float) -> int:
         """`memory`, or a lower bound on it if that already covers `nbytes`."""
         return ALWAYS_FITS if nbytes <= ALWAYS_FITS else self.memory
+
+    @property
+    def result_cost(self) -> int:
+        """How many entries a pass reads in the time that one of its result takes to arrive."""
+        return 1
 
     @property
     def ops(self) -> Backend:

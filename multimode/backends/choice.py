@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from multimode import registry
 from multimode.backends.base import Backend
+from multimode.backends.engines import ENGINE_OF
 from multimode.backends.monitor import Monitor
 from multimode.backends.numpy_backend import NUMPY
 from multimode.backends.tensor import Tensor
-from multimode.backends.tensorly_backend import ENGINES
 from multimode.backends.views import Stored, working_dtype
 from multimode.sources import ArraySource, DaskSource, ForeignSource, Source, TiledSource, as_source
 from multimode.support.memory import ALWAYS_FITS, available_memory
@@ -29,18 +29,18 @@ class Choice(NamedTuple):
 def choose(backend: BackendLike, sources: Sequence[Source]) -> Choice:
     """The backend that `backend` names; for ``"auto"``, the one that suits `sources`."""
     if isinstance(backend, Backend):
-        return Choice(backend, "it was asked for")
+        return Choice(backend.beside(sources), "it was asked for")
     if not isinstance(backend, str):
         raise TypeError(f'backend={backend!r}: give a name such as "dask", or a Backend.')
     libraries = [source.library for source in sources if isinstance(source, ForeignSource)]
-    engine = next((ENGINES[library] for library in libraries if library in ENGINES), None)
+    engine = next((ENGINE_OF[library] for library in libraries if library in ENGINE_OF), None)
     name, reason = _suited(sources, engine) if backend == "auto" else (backend, "it was asked for")
     if name == "numpy":
         return Choice(NUMPY, reason)
     if name == "tensorly" and engine:
         name = f"tensorly:{engine}"
     name, *arguments = name.split(":", 1)
-    return Choice(registry.backends.load(name)(*arguments), reason)
+    return Choice(registry.backends.load(name)(*arguments).beside(sources), reason)
 
 
 def as_tensors(

@@ -1,25 +1,28 @@
 """Blocks as tensors of one of TensorLy's engines, on that engine's device."""
 
-import sys
 from collections.abc import Sequence
-from typing import Any
+from copy import copy
+from dataclasses import dataclass
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from multimode.backends.base import Backend
+from multimode.backends.engines import ENGINE_OF, ENGINES
+from multimode.backends.kernel import Assemble
 from multimode.backends.numpy_backend import NUMPY, layout_of
-from multimode.backends.planner import Planner
+from multimode.backends.planner import PASS_SHARE, Planner
 from multimode.backends.tensor import Tensor
 from multimode.backends.views import Call, Stored
-from multimode.sources import ForeignSource
+from multimode.sources import ForeignSource, Source
 from multimode.support.checks import check_choice
-from multimode.support.types import Array, Block, Shape
-
-ENGINES = {"numpy": "numpy", "torch": "pytorch", "jax": "jax", "jaxlib": "jax", "cupy": "cupy"}
-"""The engine for the arrays of each library."""
+from multimode.support.types import Array, Block, Ranges, Shape, full_ranges
 
 DEVICE_BLOCK_BYTES = 2**29
 """An accelerator needs far larger blocks than a processor's cache does."""
+
+DEVICE_RESULT_COST = 200
+"""An accelerator reads its own memory about this many times faster than it sends a result."""
 
 
 class TensorLyBackend(Backend):
@@ -28,96 +31,113 @@ class TensorLyBackend(Backend):
     Parameters
     ----------
     engine
-        ``"numpy"``, ``"pytorch"``, ``"jax"`` or ``"cupy"``.
+        ``"numpy"``, ``"pytorch"``, ``"jax"`` or ``"cupy"``; or with its device, as in
+        ``"pytorch:cuda"``.
     device
-        The PyTorch device that files and NumPy arrays are moved to, block by block. An engine's
-        own tensors stay where they are.
+        Where PyTorch computes; by default, where the data is. Data that is elsewhere is sent
+        there block by block, in every pass.
     """
 
     def __init__(self, engine: str = "numpy", device: Any = None) -> None:
-        from tensorly.backend import BackendManager
+        engine, _, named = engine.partition(":")
+        check_choice("engine", engine, ENGINES)
+        self.engine, self.name = ENGINES[engine](device or named or None), f"tensorly:{engine}"
+        self.workers = NUMPY.workers if engine == "numpy" else 1  # the others have their threads
 
-        check_choice("engine", engine, set(ENGINES.values()))
-        self.engine = BackendManager.load_backend(engine)
-        self.engine_name, self.device = engine, device
-        self.name = f"tensorly:{engine}"
-        self.workers = (
-            NUMPY.workers if engine == "numpy" else 1
-        )  # the others have their own threads
+    def beside(self, sources: Sequence[Source]) -> Backend:
+        own = [source.array.device for source in sources if self._is_own(source)]
+        # A mask on the processor follows the data to its accelerator, and the other way round.
+        device = max(own, key=lambda at: "cpu" not in str(at).lower(), default=None)
+        moved = copy(self)
+        moved.engine = type(self.engine)(self.engine.device or device)
+        return moved
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
-        # The engines' own `tensor` always copies.
-        if self.engine_name == "numpy":
-            return np.asarray(array, dtype)
-        wanted = getattr(self.engine, dtype.name)
-        if self.engine_name == "pytorch":
-            if self.engine.is_tensor(array):
-                return array.to(wanted)
-            return _torch_view(np.asarray(array, dtype)).to(self.device)
-        if isinstance(array, np.ndarray) or not self.engine.is_tensor(array):
-            return self.engine.tensor(np.asarray(array, dtype), dtype=wanted)
-        return array.astype(wanted, copy=False)
+        return self.engine.asarray(array, dtype)
 
     def like(self, array: Array, block: Block) -> Block:
-        if self.engine_name == "pytorch":
-            return _torch_view(np.asarray(array)).to(block)
-        return self.asarray(array, block.dtype)
+        return self.engine.like(array, block)
 
     def to_numpy(self, block: Block) -> Array:
-        if isinstance(block, np.ndarray | np.generic):
-            return np.asarray(block)
-        if self.engine_name == "pytorch":
-            block = block.resolve_conj()
-        return np.asarray(self.engine.to_numpy(block))
+        return self.engine.to_numpy(block)
 
     def reshape(self, block: Block, shape: Shape) -> Block:
-        return self.engine.reshape(block, shape)
+        return self.engine.tl.reshape(block, shape)
 
     def transpose(self, block: Block, axes: Sequence[int]) -> Block:
-        return self.engine.transpose(block, tuple(axes)) if block.ndim > 1 else block
+        return self.engine.tl.transpose(block, tuple(axes)) if block.ndim > 1 else block
 
     def matmul(self, left: Block, right: Block) -> Block:
         return self.engine.matmul(left, right)
 
     def conj(self, block: Block) -> Block:
-        return self.engine.conj(block) if "complex" in str(block.dtype) else block
+        return self.engine.tl.conj(block) if "complex" in str(block.dtype) else block
 
     def where(self, condition: Block, chosen: Block, other: Block) -> Block:
-        return self.engine.where(condition, chosen, other)
+        return self.engine.tl.where(condition, chosen, other)
 
     def sum(self, block: Block, axes: tuple[int, ...]) -> Block:
-        return self.engine.sum(block, axis=axes)
+        return self.engine.tl.sum(block, axis=axes)
 
     def layout(self, block: Block) -> tuple[int, ...]:
-        strides = block.stride() if self.engine_name == "pytorch" else getattr(block, "strides", ())
-        return layout_of(strides) or super().layout(block)
+        return layout_of(self.engine.strides(block)) or super().layout(block)
 
     def row_squares(self, rows: Block) -> Array:
-        if self.engine_name == "numpy":
-            return NUMPY.row_squares(rows)
-        return np.square(self.to_numpy(self.engine.norm(rows, 2, axis=-1)))
+        return self.engine.row_squares(rows)
 
     def persist(self, tensor: Tensor) -> Tensor:
-        kept = super().persist(tensor)
-        if not self._on_accelerator(tensor.view.leaves):
-            return kept
-        (leaf, *_) = tensor.view.leaves
-        sample = self.asarray(leaf.source.read((slice(0, 1),) * len(leaf.shape)), tensor.dtype)
-        return tensor.derive(Stored(ForeignSource(self.like(kept.to_numpy(), sample))))
+        if not self.engine.accelerated:
+            return super().persist(tensor)
+        transform, operands = tensor.recipe()
+        kernel = _LeaveOnDevice(transform, tensor.shape)
+        call = Call(kernel, [operand.view for operand in operands])
+        if self._is_one_block(call) and not tensor.monitor.journal:
+            block = self.reduce(kernel, *operands).block
+        else:  # parts are added up, and checkpoints saved, on the host
+            block = self.asarray(tensor.to_numpy(), tensor.dtype)
+        return tensor.derive(Stored(ForeignSource(block)))
+
+    @property
+    def memory(self) -> int:
+        return int(min(super().memory, self.engine.free_bytes))
+
+    @property
+    def result_cost(self) -> int:
+        return DEVICE_RESULT_COST if self.engine.accelerated else 1
 
     def _planner(self, call: Call, keeps_result: bool = True) -> Planner:
-        least = DEVICE_BLOCK_BYTES if self._on_accelerator(call.leaves) else 0
+        if not self._is_quick(call):
+            return super()._planner(call, keeps_result)
+        # The copy of a block that is sent to the device is in no kernel's workspace.
+        least = min(DEVICE_BLOCK_BYTES, self.memory // 8)
         return Planner(call, self.memory, self.workers, keeps_result, least_bytes=least)
 
-    def _on_accelerator(self, leaves: Sequence[Stored]) -> bool:
-        arrays = [leaf.source.array for leaf in leaves if isinstance(leaf.source, ForeignSource)]
-        devices = [self.device or "cpu", *(array.device for array in arrays)]
-        return self.engine_name == "cupy" or any("cpu" not in str(at).lower() for at in devices)
+    def _is_one_block(self, call: Call) -> bool:
+        if super()._is_one_block(call):
+            return True
+        sent = (leaf.source.nbytes for leaf in call.leaves if not self._is_own(leaf.source))
+        return (
+            self._is_quick(call)
+            and sum(sent) <= DEVICE_BLOCK_BYTES
+            and call.footprint(full_ranges(call.shape)) <= PASS_SHARE * self.memory
+        )
+
+    def _is_quick(self, call: Call) -> bool:
+        """Whether an accelerator does the work, with no file to wait for."""
+        return self.engine.accelerated and all(leaf.source.resident for leaf in call.leaves)
+
+    def _is_own(self, source: Source) -> TypeGuard[ForeignSource]:
+        engine = ENGINE_OF.get(source.library) if isinstance(source, ForeignSource) else None
+        return engine == self.engine.name
 
 
-def _torch_view(array: Array) -> Block:
-    """`array` as a PyTorch tensor, copied only if PyTorch cannot share its memory."""
-    shareable = array.flags.writeable and all(
-        stride >= 0 and stride % array.itemsize == 0 for stride in array.strides
-    )
-    return sys.modules["torch"].from_numpy(array if shareable else array.copy(order="K"))
+@dataclass
+class _OnDevice:
+    """A result that a pass does not recognise as an array, and so does not fetch."""
+
+    block: Block
+
+
+class _LeaveOnDevice(Assemble):
+    def __call__(self, ops: Backend, ranges: Ranges, *blocks: Block) -> Any:
+        return _OnDevice(self.transform(ops, ranges, *blocks))

@@ -37,7 +37,12 @@ def contract(ops: Backend, block: Block, small: Array, modes: Sequence[int]) -> 
 
     Returns an array of shape (r, *sizes of the other modes), perhaps as a transposed view.
     """
-    layout = ops.layout(block)
+    return contract_blocks(ops, block, ops.like(small, block), modes)
+
+
+def contract_blocks(ops: Backend, block: Block, small: Block, modes: Sequence[int]) -> Block:
+    """`contract`, for a `small` that is the backend's own array already."""
+    layout, rank = ops.layout(block), small.shape[0]
     summed = [mode for mode in layout if mode in modes]
     start = layout.index(summed[0])
     before, after = list(layout[:start]), [mode for mode in layout[start:] if mode not in modes]
@@ -45,8 +50,8 @@ def contract(ops: Backend, block: Block, small: Array, modes: Sequence[int]) -> 
     if left > 1 and 1 < right < 8:  # a stack of such thin products is slower than a copy
         before, after, left, right = before + after, [], left * right, 1
     stored = ops.transpose(block, [*before, *summed, *after])
-    matrix = small.transpose(0, *(1 + modes.index(mode) for mode in summed))
-    matrix = ops.like(matrix.reshape(len(small), middle), block)
+    matrix = ops.transpose(small, [0, *(1 + modes.index(mode) for mode in summed)])
+    matrix = ops.reshape(matrix, (rank, middle))
     # The small matrix goes on the left in every case: BLAS is half as fast the other way.
     if right == 1:
         product = ops.matmul(matrix, ops.transpose(ops.reshape(stored, (left, middle)), (1, 0)))
@@ -55,7 +60,7 @@ def contract(ops: Backend, block: Block, small: Array, modes: Sequence[int]) -> 
         stack = (left, middle, right) if left > 1 else (middle, right)
         product = ops.matmul(matrix, ops.reshape(stored, stack))
         held = [*before, -1, *after]
-    shape = tuple(len(small) if mode < 0 else block.shape[mode] for mode in held)
+    shape = tuple(rank if mode < 0 else block.shape[mode] for mode in held)
     return ops.transpose(ops.reshape(product, shape), inverse(held))
 
 

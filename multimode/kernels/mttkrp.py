@@ -11,17 +11,17 @@ from itertools import groupby
 from math import prod
 
 from multimode.backends import Axes, Backend, Kernel, Part
-from multimode.kernels.blocks import contract, inverse
+from multimode.kernels.blocks import contract_blocks, inverse
 from multimode.support.types import Array, Block, Ranges, Shape
 
 Factors = Sequence[Array] | Mapping[int, Array]
 
 
-def khatri_rao_rows(factors: Sequence[Array]) -> Array:
-    """The outer product of each column of the (Iₙ, R) `factors`, with shape (R, *Iₙ)."""
-    product = factors[0].T
-    for factor in factors[1:]:
-        product = product[..., None] * factor.T[(slice(None), *[None] * (product.ndim - 1))]
+def khatri_rao_rows(transposed: Sequence[Block]) -> Block:
+    """The outer product of each row of the (R, Iₙ) `transposed` factors, with shape (R, *Iₙ)."""
+    product = transposed[0]
+    for rows in transposed[1:]:
+        product = product[..., None] * rows[(slice(None), *[None] * (product.ndim - 1), ...)]
     return product
 
 
@@ -45,7 +45,7 @@ def narrow(
         at, lengths = list(sizes).index(run[0]), list(sizes.values())
         left, right = prod(lengths[:at]), prod(lengths[at + len(run) :])
         middle = prod(sizes.pop(mode) for mode in run)
-        rows = ops.like(khatri_rao_rows([factors[mode] for mode in run]), partial)
+        rows = khatri_rao_rows([ops.like(factors[mode].T, partial) for mode in run])
         if right == 1:
             stack = ops.reshape(partial, (rank, left, middle))
             partial = ops.matmul(stack, ops.reshape(rows, (rank, middle, 1)))
@@ -118,7 +118,8 @@ def _begin(
     ops: Backend, block: Block, factors: Factors, summed: Axes, layout: Axes
 ) -> tuple[Block, list[int]]:
     """The one large product, and the modes that it leaves, in storage order."""
-    partial = contract(ops, block, khatri_rao_rows([factors[mode] for mode in summed]), summed)
+    rows = khatri_rao_rows([ops.like(factors[mode].T, block) for mode in summed])
+    partial = contract_blocks(ops, block, rows, summed)
     modes = [mode for mode in layout if mode not in summed]
     ascending = sorted(modes)
     return ops.transpose(partial, [0, *(1 + ascending.index(mode) for mode in modes)]), modes

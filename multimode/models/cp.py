@@ -55,11 +55,11 @@ class CP(Model):
         return len(self.weights)
 
     def decode(self, ranges: Ranges) -> Array:
-        rows = [factor[span] for factor, span in zip(self.factors, ranges, strict=True)]
-        shape = [len(factor) for factor in rows]
+        rows = [factor[span].T for factor, span in zip(self.factors, ranges, strict=True)]
+        shape = [factor.shape[1] for factor in rows]
         # One matrix product of two halves, split where those are smallest.
         at = min(range(self.ndim), key=lambda at: prod(shape[:at]) + prod(shape[at:]))
-        left = khatri_rao_rows([self.weights[None], *rows[:at]]).reshape(self.rank, -1)
+        left = khatri_rao_rows([self.weights[:, None], *rows[:at]]).reshape(self.rank, -1)
         right = khatri_rao_rows(rows[at:]).reshape(self.rank, -1)
         return np.asarray(left.T @ right).reshape(shape)
 

@@ -39,7 +39,7 @@ def sampled_gap(
         return None
     rows = prod(tensor.shape[mode] for mode in modes)
     width = min(32 if cap is None else cap + 6, rows, tensor.size // rows)
-    columns = max(8 * width, tensor.size // rows // 128)
+    columns = max(8 * width, tensor.size // rows // (128 * tensor.backend.result_cost))
     kernel = Thinned(_steps(tensor.shape, modes, columns), tensor.shape)
     if not tensor.affords(64 * prod(kernel.shape)):
         return None

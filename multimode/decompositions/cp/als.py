@@ -100,10 +100,13 @@ class Sweeper:
     def _served(self, rank: int) -> list[int]:
         """For a read that starts at each mode, how many modes it serves."""
         tensor, shape = self.tensor, self.tensor.shape
-        largest = rank * tensor.size // min(shape)
-        if tensor.ndim == 3 and 2.4 * largest <= tensor.size and tensor.affords(32 * largest):
+        largest, cost = rank * tensor.size // min(shape), tensor.backend.result_cost
+        cheap = 2.4 * cost * largest <= tensor.size
+        if tensor.ndim == 3 and cheap and tensor.affords(32 * largest):
             return [2, 2, 2]
         split = min(range(1, tensor.ndim), key=lambda at: prod(shape[:at]) + prod(shape[at:]))
+        if (cost - 1) * rank > min(prod(shape[:split]), prod(shape[split:])):
+            return [1] * tensor.ndim  # another read is quicker than fetching a large partial
         return [split, *range(tensor.ndim - 1, 0, -1)]
 
     def _pivot(self, rank: int) -> int | None:
