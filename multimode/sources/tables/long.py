@@ -43,7 +43,7 @@ def pivot(table: Table, variable: str | None, dims: Sequence[str] | None) -> Sou
         index for index in others if index != value and table.columns[index].null_count < table.rows
     ]
     modes, rows = _labelled_rows(table, indices, values)
-    values = values[rows]
+    values = values if len(rows) == len(values) else values[rows]
     if given is None:
         if not variable:
             _refuse_swapped(table, modes, value, values)
@@ -210,7 +210,7 @@ def _refuse_stray(table: Table, modes: dict[int, Mode], rows: Array) -> None:
 
 def _positions(modes: Sequence[Mode]) -> Array:
     """Each row's position in the flattened tensor."""
-    flat = modes[0][1].copy()
+    flat = modes[0][1].astype(np.int64)
     for labels, places in modes[1:]:
         flat *= len(labels)
         flat += places

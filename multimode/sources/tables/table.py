@@ -131,9 +131,9 @@ class Table:
             places = sorter[labels.searchsorted(values, sorter=sorter)]
         else:
             labels, places = np.unique(values, return_inverse=True)
-        lookup = np.full(len(present), -1)
+        lookup = np.full(len(present), -1, np.int32)
         lookup[present] = places
-        return labels, lookup.take(cells.to_numpy(encoded.indices))
+        return labels, lookup[cells.to_numpy(encoded.indices)]
 
     @cached_property
     def decimal(self) -> str | None:
