@@ -67,7 +67,7 @@ def compare_parafac2(bench, case, make, rank):
 def compare(bench, job, case, ours, theirs):
     timings = bench.compare(job, case, ours, {"TensorLy": theirs}, target=2)
     ratio = timings["multimode"].error / timings["TensorLy"].error
-    bench.check(job, case, ratio, "× TensorLy's error", at_most=1.0001)
+    bench.check(job, case, round(100 * (ratio - 1), 3) + 0, "% more error", at_most=0.01)
 
 
 def noisy_ring(rng, shape, rank, noise):

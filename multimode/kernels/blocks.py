@@ -4,10 +4,12 @@ Each function works in the block's own storage order, so that BLAS gets a view, 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
-from multimode.backends import Backend
-from multimode.support.types import Array, Block
+from multimode.backends import Axes, Backend
+from multimode.support.types import Array, Block, Shape
 
 
 def inverse(order: Sequence[int]) -> list[int]:
@@ -42,26 +44,45 @@ def contract(ops: Backend, block: Block, small: Array, modes: Sequence[int]) -> 
 
 def contract_blocks(ops: Backend, block: Block, small: Block, modes: Sequence[int]) -> Block:
     """`contract`, for a `small` that is the backend's own array already."""
-    layout, rank = ops.layout(block), small.shape[0]
+    plan = _plan(tuple(block.shape), ops.layout(block), tuple(modes), small.shape[0])
+    matrix = ops.reshape(ops.transpose(small, plan.small_order), plan.small_shape)
+    stack = ops.reshape(ops.transpose(block, plan.order), plan.stack)
+    # The small matrix goes on the left in every case: BLAS is half as fast the other way.
+    product = ops.matmul(matrix, ops.transpose(stack, (1, 0)) if plan.flipped else stack)
+    return ops.transpose(ops.reshape(product, plan.result_shape), plan.result_order)
+
+
+class _Plan(NamedTuple):
+    """How to view the operands of a contraction as matrices, and their product as its result."""
+
+    small_order: Sequence[int]
+    small_shape: Shape
+    order: Sequence[int]
+    stack: Shape
+    flipped: bool
+    result_shape: Shape
+    result_order: Sequence[int]
+
+
+@lru_cache(maxsize=1024)  # it takes longer than a small product does
+def _plan(shape: Shape, layout: Axes, modes: Axes, rank: int) -> _Plan:
     summed = [mode for mode in layout if mode in modes]
     start = layout.index(summed[0])
     before, after = list(layout[:start]), [mode for mode in layout[start:] if mode not in modes]
-    left, middle, right = (prod(block.shape[m] for m in side) for side in (before, summed, after))
+    left, middle, right = (prod(shape[m] for m in side) for side in (before, summed, after))
     if left > 1 and 1 < right < 8:  # a stack of such thin products is slower than a copy
         before, after, left, right = before + after, [], left * right, 1
-    stored = ops.transpose(block, [*before, *summed, *after])
-    matrix = ops.transpose(small, [0, *(1 + modes.index(mode) for mode in summed)])
-    matrix = ops.reshape(matrix, (rank, middle))
-    # The small matrix goes on the left in every case: BLAS is half as fast the other way.
-    if right == 1:
-        product = ops.matmul(matrix, ops.transpose(ops.reshape(stored, (left, middle)), (1, 0)))
-        held = [-1, *before, *after]
-    else:
-        stack = (left, middle, right) if left > 1 else (middle, right)
-        product = ops.matmul(matrix, ops.reshape(stored, stack))
-        held = [*before, -1, *after]
-    shape = tuple(rank if mode < 0 else block.shape[mode] for mode in held)
-    return ops.transpose(ops.reshape(product, shape), inverse(held))
+    flipped = right == 1
+    held = [-1, *before, *after] if flipped else [*before, -1, *after]
+    return _Plan(
+        small_order=(0, *(1 + modes.index(mode) for mode in summed)),
+        small_shape=(rank, middle),
+        order=(*before, *summed, *after),
+        stack=(left, middle) if flipped else (left, middle, right) if left > 1 else (middle, right),
+        flipped=flipped,
+        result_shape=tuple(rank if mode < 0 else shape[mode] for mode in held),
+        result_order=tuple(inverse(held)),
+    )
 
 
 def multiply(ops: Backend, block: Block, matrix: Array, mode: int) -> Block:
