@@ -112,7 +112,7 @@ class Bench:
         print(f"{job}, {case}: {ratio:.2f}× {peer}{wanted}{least}")
         for name, timing in timings.items():
             error = "" if timing.error is None else f"  error {timing.error:.8g}"
-            peak = "" if timing.peak_bytes is None else f"  +{timing.peak_bytes / 1e6:.0f} MB"
+            peak = "" if timing.peak_bytes is None else f"  {timing.peak_bytes / 1e6:+.0f} MB"
             print(f"    {name:<28}{format_seconds(timing.seconds):>10}{error}{peak}", flush=True)
 
     def check(self, job, case, value, unit, *, at_most=None, at_least=None):

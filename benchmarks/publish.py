@@ -1,4 +1,4 @@
-"""Turns the suites' results into ``docs/results.md`` and the chart ``docs/speed.png``."""
+"""Turns the suites' results into the pages ``docs/results*.md`` and a chart."""
 
 import json
 import os
@@ -45,26 +45,40 @@ CHARTED = {
     "Small TT": "Tensor train, small data",
 }
 
+ORIGIN = (
+    "`make bench` writes this page. [Performance](performance.md) gives the method, and explains "
+    "the figures in **bold**, which miss their targets. A pair of figures is ours, then the peer's."
+)
+
 LIBRARIES = "numpy scipy dask tensorly torch pyttb pygenten teneva tntorch scikit-learn"
 
 
 def main():
+    # The GPU has its own page, which a run without one leaves alone.
+    if (RESULTS / "gpu.json").exists() and (gpu := load("gpu")):
+        write("results-gpu.md", "# GPU results", ORIGIN, figures(gpu), comparisons(gpu))
     if lacking := [suite for suite in SECTIONS if not (RESULTS / f"{suite}.json").exists()]:
         print(f"The docs stay as they are until these have run too: {', '.join(lacking)}")
         return
-    rows = {suite: json.loads((RESULTS / f"{suite}.json").read_text()) for suite in SECTIONS}
-    parts = ["# Benchmark results", preamble()]
+    rows = {suite: load(suite) for suite in SECTIONS}
+    parts = ["# Benchmark results", ORIGIN, machine()]
     for suite, title in SECTIONS.items():
         parts += [f"## {title}", comparisons(rows[suite]), figures(rows[suite])]
-    (DOCS / "results.md").write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+    write("results.md", *parts)
     chart([row for suite in rows.values() for row in suite if "ratio" in row])
 
 
-def preamble():
+def load(suite):
+    return json.loads((RESULTS / f"{suite}.json").read_text())
+
+
+def write(page, *parts):
+    (DOCS / page).write_text("\n\n".join(filter(None, parts)) + "\n", encoding="utf-8")
+
+
+def machine():
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES.split())
     return (
-        "`make bench` writes this page. [Performance](performance.md) gives the method, and "
-        "explains the figures in **bold**, which miss their targets.\n\n"
         f"{os.cpu_count()} {platform.machine()} cores, {psutil.virtual_memory().total / 2**30:.0f} "
         f"GiB, {platform.system()}, Python {sys.version.split()[0]}; {versions}."
     )

@@ -111,7 +111,7 @@ def computing(callback: Callback) -> Callback:
             "--backend",
             default="auto",
             metavar="NAME",
-            help="auto (the default), numpy, tensorly, tensorly:ENGINE, dask, or a plugin's.",
+            help="auto (the default), numpy, dask, tensorly[:ENGINE[:DEVICE]], or a plugin's.",
         ),
         click.option(
             "--memory",

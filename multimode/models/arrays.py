@@ -31,5 +31,4 @@ def for_tensorly(model: Model, arrays: Sequence[Array]) -> list[Any]:
             "TensorLy's models cannot hold centring, scaling or unknown cells. For the model of "
             "the preprocessed data, use m.replace(adjustments=()).to_tensorly()."
         )
-    dtype = getattr(tensorly, model.dtype.name)
-    return [tensorly.tensor(np.array(array, model.dtype), dtype=dtype) for array in arrays]
+    return [tensorly.tensor(np.array(array, model.dtype)) for array in arrays]

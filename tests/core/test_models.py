@@ -2,9 +2,10 @@ import json
 
 import numpy as np
 import pytest
+import tensorly
 from hypothesis import given
 from hypothesis.extra.numpy import basic_indices
-from planted import normal
+from planted import normal, planted
 
 import multimode as mm
 
@@ -57,6 +58,16 @@ def test_canonical_form_and_tensorly_keep_the_tensor(pair):
     theirs = model.to_tensorly()
     np.testing.assert_allclose(theirs.to_tensor(), dense, atol=1e-12)
     np.testing.assert_allclose(type(model).from_tensorly(theirs).to_dense(), dense, atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("fit", [mm.cp, mm.tucker, mm.tt])
+def test_tensorly_gets_its_current_backends_tensors_in_the_models_type(fit, dtype):
+    X = planted((5, 4, 3), 1, dtype=dtype)
+    with tensorly.backend_context("pytorch"):
+        dense = fit(X, 1).to_tensorly().to_tensor().numpy()
+    assert dense.dtype == X.dtype
+    np.testing.assert_allclose(dense, X, atol=1e-5)
 
 
 def test_repr_and_counts():

@@ -76,5 +76,4 @@ class TensorRing(mm.Model):
             raise ValueError(
                 "A TRTensor cannot hold centring or scaling; use m.replace(adjustments=())."
             )
-        dtype = getattr(tensorly, self.dtype.name)
-        return TRTensor([tensorly.tensor(core, dtype=dtype) for core in self.cores])
+        return TRTensor([tensorly.tensor(core.astype(self.dtype)) for core in self.cores])

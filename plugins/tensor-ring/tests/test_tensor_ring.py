@@ -91,3 +91,11 @@ def test_what_is_no_ring_is_refused():
         mm.decompose(np.ones((4, 4)), "tensor-ring", rank=2)
     with pytest.raises(ValueError, match="close a ring"):
         TensorRing([np.ones((2, 4, 3)), np.ones((3, 4, 3))])
+
+
+def test_tensorly_gets_its_current_backends_tensors():
+    pytest.importorskip("torch")
+    ring = TensorRing([np.random.default_rng(0).standard_normal((2, n, 2)) for n in (3, 4, 5)])
+    with tensorly.backend_context("pytorch"):
+        dense = ring.to_tensorly().to_tensor().numpy()
+    np.testing.assert_allclose(dense, ring.to_dense(), atol=1e-12)
