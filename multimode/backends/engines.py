@@ -35,6 +35,10 @@ class Engine:
         """The memory that is left on an accelerator, as a piece of work first finds it."""
         return inf
 
+    def find(self, device: Any) -> Any:
+        """The engine's own object for a `device` that a user asks for."""
+        raise ValueError(f"device={device!r}: only the pytorch engine takes a device.")
+
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
         return np.asarray(array, dtype)
 
@@ -73,15 +77,22 @@ class PyTorch(Foreign):
 
     @property
     def accelerated(self) -> bool:
-        return not str(self.device or "cpu").startswith("cpu")
+        return self.device is not None and self.device.type != "cpu"
 
     @cached_property
     def free_bytes(self) -> float:
-        if not str(self.device).startswith("cuda"):
+        if self.device is None or self.device.type != "cuda":
             return inf
         cuda = sys.modules["torch"].cuda
         cached = cuda.memory_reserved(self.device) - cuda.memory_allocated(self.device)
         return float(cuda.mem_get_info(self.device)[0] + cached)
+
+    def find(self, device: Any) -> Any:
+        try:
+            return self.tl.zeros(1, device=device).device
+        except (AssertionError, RuntimeError) as error:  # the first, if it was built without CUDA
+            reason = str(error).partition("\n")[0]
+            raise ValueError(f"PyTorch cannot use device={device!r}: {reason}") from error
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
         tensor = array if self.tl.is_tensor(array) else self._view(np.asarray(array, dtype))
@@ -125,7 +136,7 @@ class CuPy(Foreign):
 
 
 class Jax(Foreign):
-    """Works on JAX's default device, unless it is given another."""
+    """Leaves placement to JAX, which moves small operands to the data."""
 
     name = "jax"
 
@@ -140,7 +151,7 @@ class Jax(Foreign):
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
         own = array if self.tl.is_tensor(array) else np.asarray(array, dtype)
-        return sys.modules["jax"].numpy.asarray(own, dtype, device=self.device)
+        return sys.modules["jax"].numpy.asarray(own, dtype)
 
     def matmul(self, left: Block, right: Block) -> Block:
         # By default a GPU multiplies single precision to three digits.
@@ -151,7 +162,7 @@ class Jax(Foreign):
 
     @property
     def _device(self) -> Any:
-        return self.device or sys.modules["jax"].devices()[0]
+        return sys.modules["jax"].devices()[0]
 
 
 ENGINES = {engine.name: engine for engine in (Engine, PyTorch, Jax, CuPy)}

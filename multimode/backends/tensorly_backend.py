@@ -31,8 +31,8 @@ class TensorLyBackend(Backend):
     Parameters
     ----------
     engine
-        ``"numpy"``, ``"pytorch"``, ``"jax"`` or ``"cupy"``; or with its device, as in
-        ``"pytorch:cuda"``.
+        ``"numpy"``, ``"pytorch"``, ``"jax"`` or ``"cupy"``. ``"pytorch:cuda"`` also names the
+        device.
     device
         Where PyTorch computes; by default, where the data is. Data that is elsewhere is sent
         there block by block, in every pass.
@@ -41,7 +41,9 @@ class TensorLyBackend(Backend):
     def __init__(self, engine: str = "numpy", device: Any = None) -> None:
         engine, _, named = engine.partition(":")
         check_choice("engine", engine, ENGINES)
-        self.engine, self.name = ENGINES[engine](device or named or None), f"tensorly:{engine}"
+        self.engine, self.name = ENGINES[engine](), f"tensorly:{engine}"
+        if device is not None or named:
+            self.engine.device = self.engine.find(named or device)
         self.workers = NUMPY.workers if engine == "numpy" else 1  # the others have their threads
 
     def beside(self, sources: Sequence[Source]) -> Backend:

@@ -103,3 +103,9 @@ def test_a_checkpoint_holds_a_fit_on_the_device(put, tmp_path):
     X = planted((40, 260, 270), 4, 0.05)
     model = mm.tucker(put(X), 4, checkpoint=tmp_path / "run.npz")
     assert error_of(model, X) == pytest.approx(error_of(mm.tucker(X, 4), X), rel=1e-6)
+
+
+@pytest.mark.parametrize("engine", ["numpy:cuda", "pytorch:cuda:99", "pytorch:gpu"])
+def test_a_device_that_cannot_be_used_is_refused_by_name(engine):
+    with pytest.raises(ValueError, match=f"device='{engine.partition(':')[2]}'"):
+        mm.cp(np.ones((2, 3, 4)), 1, backend=f"tensorly:{engine}")
