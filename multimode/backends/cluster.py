@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from dask.task_spec import TaskRef
 
-from multimode.backends.dask_graph import Graph
+from multimode.backends.dask_graph import FAN_IN, Graph
 from multimode.sources import DaskSource, Source
 
 PACKAGE = "multimode"
 
 MILESTONES = 32
-"""How many times a pass reports its progress."""
+"""The most times that a pass reports its progress."""
 
 
 class Cluster:
@@ -45,18 +45,20 @@ class Cluster:
         from distributed import as_completed
 
         # Waiting on the results themselves would keep them all, so wait on a tiny task after each.
-        keys, step = list(sizes), ceil(len(sizes) / MILESTONES)
+        keys, step = list(sizes), max(ceil(len(sizes) / MILESTONES), FAN_IN)
         groups = [keys[at : at + step] for at in range(0, len(keys), step)]
         sums = [graph.total(group) for group in groups]
-        milestones = [
-            graph.task(f"count-{graph.name}", _first, sum(sizes[k] for k in group), TaskRef(key))
+        milestones = {
+            graph.task(f"done-{graph.name}", _nothing, TaskRef(key)): sum(sizes[k] for k in group)
             for group, key in zip(groups, sums, strict=True)
-        ]
+        }
         root = graph.total(sums)
         total, *futures = self.client.get(graph.nodes, [root, *milestones], sync=False)
         try:
-            for _, count in as_completed(futures, self.client.loop, with_results=True):
-                done(count)
+            for future in as_completed(futures, self.client.loop):
+                if future.status != "finished":
+                    future.result()  # raises at once, rather than after the other blocks
+                done(milestones[future.key])
             return total.result()
         finally:
             for future in (total, *futures):
@@ -97,5 +99,5 @@ def installed() -> str:
     return version(PACKAGE)
 
 
-def _first(value: int, _: Any) -> int:
-    return value
+def _nothing(_: Any) -> None:
+    return None
