@@ -23,7 +23,8 @@ class Engine:
     def __init__(self, device: Any = None) -> None:
         from tensorly.backend import BackendManager
 
-        self.tl, self.device = BackendManager.load_backend(self.name), device
+        self.tl = BackendManager.load_backend(self.name)
+        self.device = None if device is None else self.find(device)
 
     @property
     def accelerated(self) -> bool:
@@ -38,6 +39,10 @@ class Engine:
     def find(self, device: Any) -> Any:
         """The engine's own object for a `device` that a user asks for."""
         raise ValueError(f"device={device!r}: only the pytorch engine takes a device.")
+
+    def beside(self, arrays: Sequence[Block]) -> "Engine":
+        """A new engine for one piece of work on its own `arrays`."""
+        return type(self)()
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
         return np.asarray(array, dtype)
@@ -65,11 +70,7 @@ class Foreign(Engine):
         return np.asarray(self.tl.to_numpy(block))
 
     def row_squares(self, rows: Block) -> Array:
-        return np.square(self.to_numpy(self.norms(rows)))
-
-    def norms(self, rows: Block) -> Block:
-        """The norm along the last axis."""
-        return self.tl.norm(rows, 2, axis=-1)
+        return np.square(self.to_numpy(self.tl.norm(rows, 2, axis=-1)))
 
 
 class PyTorch(Foreign):
@@ -93,6 +94,12 @@ class PyTorch(Foreign):
         except (AssertionError, RuntimeError) as error:  # the first, if it was built without CUDA
             reason = str(error).partition("\n")[0]
             raise ValueError(f"PyTorch cannot use device={device!r}: {reason}") from error
+
+    def beside(self, arrays: Sequence[Block]) -> Engine:
+        moved, devices = PyTorch(), [array.device for array in arrays]
+        # A mask on the processor follows the data to its accelerator, and the other way round.
+        moved.device = self.device or max(devices, key=lambda at: at.type != "cpu", default=None)
+        return moved
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
         tensor = array if self.tl.is_tensor(array) else self._view(np.asarray(array, dtype))

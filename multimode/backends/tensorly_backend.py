@@ -41,17 +41,12 @@ class TensorLyBackend(Backend):
     def __init__(self, engine: str = "numpy", device: Any = None) -> None:
         engine, _, named = engine.partition(":")
         check_choice("engine", engine, ENGINES)
-        self.engine, self.name = ENGINES[engine](), f"tensorly:{engine}"
-        if device is not None or named:
-            self.engine.device = self.engine.find(named or device)
+        self.engine, self.name = ENGINES[engine](named or device), f"tensorly:{engine}"
         self.workers = NUMPY.workers if engine == "numpy" else 1  # the others have their threads
 
     def beside(self, sources: Sequence[Source]) -> Backend:
-        own = [source.array.device for source in sources if self._is_own(source)]
-        # A mask on the processor follows the data to its accelerator, and the other way round.
-        device = max(own, key=lambda at: "cpu" not in str(at).lower(), default=None)
         moved = copy(self)
-        moved.engine = type(self.engine)(self.engine.device or device)
+        moved.engine = self.engine.beside([one.array for one in sources if self._is_own(one)])
         return moved
 
     def asarray(self, array: Any, dtype: np.dtype[Any]) -> Block:
